@@ -1,0 +1,1 @@
+"""Neural architecture search for medical images, as a plain library."""
