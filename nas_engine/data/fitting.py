@@ -1,0 +1,100 @@
+"""Settling a run's preprocessing choices against what its dataset holds."""
+
+from statistics import median
+from typing import Literal
+
+from nas_engine.data.framing import VIEW_AXES, Framing, Request
+from nas_engine.data.manifest import Case, Manifest
+from nas_engine.data.options import Preprocessing
+from nas_engine.data.reading import ScanFiles
+from nas_engine.data.sources import Source
+from nas_engine.errors import InputError
+
+
+def fit_framing(manifest: Manifest, choices: Preprocessing) -> Framing:
+    """Record what will really be done. Only the training split has a say in the grid."""
+    if choices.image_size is None:
+        raise ValueError("choose an image size before preparing the data")
+    crop = "none" if choices.crop == "mask" and not manifest.has_masks else choices.crop
+    slice_choice = _slice_choice(manifest, choices)
+    first, last = choices.first_slice, choices.last_slice
+    framing = Framing(
+        height=choices.image_size[0],
+        width=choices.image_size[1],
+        channels=manifest.channels,
+        depth=manifest.depth,
+        units=manifest.units,
+        crop=crop,
+        crop_box=choices.box,
+        crop_margin=choices.crop_margin if crop == "mask" else 0.0,
+        blank_outside_mask=choices.blank_outside_mask and crop == "mask",
+        volumes=manifest.has_volumes,
+        frame=manifest.options.frame,
+        slice_axis=choices.slice_axis if manifest.has_volumes else "axial",
+        slice_choice=slice_choice,
+        slice_range=(first, last) if slice_choice == "range" and first and last else None,
+    )
+    return framing.model_copy(update={"pixel_mm": _pixel_mm(manifest, framing, choices.pixel_mm)})
+
+
+def lacks(case: Case, framing: Framing) -> str | None:
+    """What keeps this case out of a run, if anything."""
+    if framing.uses_mask and case.mask is None:
+        return "mask"
+    return "slice range" if framing.slice_choice == "sheet" and case.slices is None else None
+
+
+def request_for(source: Source, case: Case, framing: Framing) -> Request:
+    return Request(
+        scan=ScanFiles(source, case.parts or [case.file]),
+        name=case.file,
+        mask=ScanFiles(source, case.mask_parts or [case.mask]) if case.mask else None,
+        mask_name=case.mask or "",
+        slices=case.slices if framing.slice_choice == "sheet" else None,
+    )
+
+
+def _slice_choice(
+    manifest: Manifest, choices: Preprocessing
+) -> Literal["all", "mask", "sheet", "range"]:
+    if not manifest.has_volumes:
+        return "all"
+    if choices.slice_choice == "auto":
+        if choices.first_slice:
+            return "range"
+        if manifest.has_slice_ranges:
+            return "sheet"
+        # Where only some have masks, such as patients but not controls, using them drops the rest.
+        masked = sum(case.mask is not None for case in manifest.cases)
+        return "mask" if masked >= 0.9 * len(manifest.cases) else "all"
+    if choices.slice_choice == "mask" and not manifest.has_masks:
+        raise InputError("Slices cannot be chosen by mask: this dataset has no masks.")
+    if choices.slice_choice == "sheet" and not manifest.has_slice_ranges:
+        raise InputError("Slices cannot be chosen by the sheet: it gives no first and last slice.")
+    return choices.slice_choice
+
+
+def _pixel_mm(manifest: Manifest, framing: Framing, chosen: float | None) -> float | None:
+    """The smallest square pixel at which every training region fits the network's input."""
+    if not framing.volumes:
+        return None
+    if not all(case.grid and case.grid.spacing for case in manifest.cases):
+        if chosen:
+            raise InputError("A pixel size cannot be set: some volumes give no voxel size.")
+        return None
+    if chosen or framing.crop == "box":
+        return chosen
+    _, down, across = VIEW_AXES[framing.slice_axis]
+    sizes = []
+    for case in manifest.cases:
+        if case.split != "train" or not case.grid or not (spacing := case.grid.spacing):
+            continue
+        shape = case.grid.mask_shape if framing.crop == "mask" else case.grid.shape
+        if framing.crop == "centre":
+            sizes.append(min(spacing[down], spacing[across]))
+        elif shape:
+            high, wide = shape[down] * spacing[down], shape[across] * spacing[across]
+            sizes.append(max(high / framing.height, wide / framing.width))
+    if not sizes:
+        return None
+    return median(sizes) if framing.crop == "centre" else max(sizes) * (1 + 2 * framing.crop_margin)

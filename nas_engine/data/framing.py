@@ -1,0 +1,242 @@
+"""Choosing the slices and the window of a scan, and bringing them to the network's size."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel, ConfigDict
+
+from nas_engine.data import masks
+from nas_engine.data.manifest import Depth
+from nas_engine.data.messages import naming
+from nas_engine.data.options import Axis, Box, Crop
+from nas_engine.data.reading import ScanFiles
+from nas_engine.data.scan import Scan, depths_clash
+from nas_engine.errors import InputError
+
+# For each view, the canonical axes that are its slices, rows and columns.
+VIEW_AXES = {"axial": (0, 1, 2), "coronal": (1, 0, 2), "sagittal": (2, 0, 1)}
+_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
+_JPEG_OVERSAMPLING = 2
+
+Window = tuple[float, float, float, float]  # left, top, right, bottom; may overhang the scan
+
+
+@dataclass(frozen=True)
+class Loaded:
+    images: np.ndarray  # n × height × width × channels, not normalised
+    slice_numbers: list[int] | None
+    notes: tuple[str, ...] = ()  # what the user should know about this scan
+
+
+@dataclass(frozen=True)
+class Request:
+    """A scan, and whatever came with it."""
+
+    scan: ScanFiles
+    name: str
+    mask: ScanFiles | None = None
+    mask_name: str = ""
+    box: Box | None = None
+    slices: tuple[int, int] | None = None
+
+
+class Framing(BaseModel):
+    """Everything that decides which pixels the network gets."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    height: int
+    width: int
+    channels: int
+    depth: Depth = "8-bit"
+    units: str | None = None
+    crop: Crop = "none"
+    crop_box: Box | None = None
+    crop_margin: float = 0.0
+    blank_outside_mask: bool = False
+    volumes: bool = False
+    frame: int | None = None
+    slice_axis: Axis = "axial"
+    slice_choice: Literal["all", "mask", "sheet", "range"] = "all"
+    slice_range: tuple[int, int] | None = None
+    pixel_mm: float | None = None  # None stretches the window to the network's size
+
+    @property
+    def uses_mask(self) -> bool:
+        return self.crop == "mask" or self.slice_choice == "mask"
+
+    def render(self, request: Request) -> Loaded:
+        scan, region = self._read(request)
+        with naming(request.name):
+            pixels = view(scan.pixels, self.slice_axis)
+            numbers = self._slice_numbers(len(pixels), region, request.slices)
+            size = pixels.shape[1:3] if scan.is_volume else scan.size
+            wanted = self._window(size, region, request.box)
+            window, notes = self._on_grid(wanted, scan)
+        fill = 0.0 if scan.depth == "8-bit" else float(scan.pixels.min())
+        if numbers[-1] - numbers[0] + 1 == len(numbers):
+            chosen = np.s_[numbers[0] - 1 : numbers[-1]]
+        else:
+            chosen = np.array(numbers) - 1
+        pixels = pixels[chosen]
+        if self.blank_outside_mask and region is not None:
+            inside = masks.resampled(region[chosen], pixels.shape[1:3])
+            pixels = np.where(inside[..., None], pixels, pixels.dtype.type(fill))
+        window = _scaled(window, size, pixels.shape[1:3])
+        images = np.stack([self._resized(plane, window, fill) for plane in pixels])
+        return Loaded(self._coloured(images), numbers if self.volumes else None, scan.notes + notes)
+
+    def _read(self, request: Request) -> tuple[Scan, np.ndarray | None]:
+        """The scan, and its mask's region in the chosen view where the mask is used."""
+        mask = region = None
+        if request.mask and self.uses_mask:
+            with naming(request.mask_name):
+                mask = request.mask.read(self.frame, as_mask=True)
+                region = masks.marked(mask)
+        with naming(request.name):
+            scan = request.scan.read(self.frame, self._least_side(region, request.box))
+            self._check_kind(scan)
+        if mask is None or region is None:
+            return scan, None
+        with naming(request.mask_name):
+            return scan, view(masks.fitted(region, mask, scan), self.slice_axis)
+
+    def _least_side(self, region: np.ndarray | None, box: Box | None) -> int | None:
+        """How small a JPEG may be decoded and still fill the network's input with detail."""
+        side = _JPEG_OVERSAMPLING * max(self.height, self.width)
+        if self.crop == "none":
+            return side
+        if self.crop != "mask" or region is None or box:
+            return None
+        smallest = min(stop - start for start, stop in masks.bounds(region)[1:])
+        return math.ceil(side * min(region.shape[1:]) / smallest)
+
+    def _check_kind(self, scan: Scan) -> None:
+        if scan.is_volume != self.volumes:
+            kinds = {True: "a volume", False: "a 2D picture"}
+            raise InputError(
+                f"it is {kinds[scan.is_volume]}, but the model takes {kinds[self.volumes]}"
+            )
+        if scan.units and self.units and scan.units != self.units:
+            raise InputError(f"it is in {scan.units}, but the model was trained on {self.units}")
+        if depths_clash(scan.depth, self.depth):
+            raise InputError(
+                f"it holds {scan.depth} values, but the model was trained on {self.depth} values"
+            )
+
+    def _slice_numbers(
+        self, count: int, region: np.ndarray | None, given: tuple[int, int] | None
+    ) -> list[int]:
+        if not self.volumes:
+            return [1]
+        if span := given or self.slice_range:
+            if not 1 <= span[0] <= span[1] <= count:
+                raise InputError(
+                    f"slices {span[0]} to {span[1]} are not a range within its {count} "
+                    f"{self.slice_axis} slices"
+                )
+            return list(range(span[0], span[1] + 1))
+        if self.slice_choice == "mask" and region is not None:
+            return (np.flatnonzero(region.any(axis=(1, 2))) + 1).tolist()
+        return list(range(1, count + 1))
+
+    def _window(self, size: tuple[int, ...], region: np.ndarray | None, box: Box | None) -> Window:
+        rows, columns = size
+        if box and not (0 <= box[0] < box[2] <= columns and 0 <= box[1] < box[3] <= rows):
+            raise InputError(_misfit(box, rows, columns))
+        if self.crop == "mask":
+            if box is None:
+                assert region is not None
+                _, (top, bottom), (left, right) = masks.bounds(region)
+                return self._widened(
+                    _scaled((left, top, right, bottom), region.shape[1:], size), size
+                )
+            return self._widened(box, size)
+        if fixed := box or self.crop_box:
+            if fixed[2] > columns or fixed[3] > rows:
+                raise InputError(_misfit(fixed, rows, columns))
+            return fixed
+        whole = (0, 0, columns, rows)
+        return _around(whole, self.height, self.width) if self.crop == "centre" else whole
+
+    def _widened(self, window: Window, size: tuple[int, ...]) -> Window:
+        left, top, right, bottom = window
+        scale = 1 + 2 * self.crop_margin
+        wide = _around(window, (bottom - top) * scale, (right - left) * scale)
+        if self.pixel_mm:
+            return wide
+        return max(wide[0], 0), max(wide[1], 0), min(wide[2], size[1]), min(wide[3], size[0])
+
+    def _on_grid(self, window: Window, scan: Scan) -> tuple[Window, tuple[str, ...]]:
+        """Keep the window's centre, but make a pixel the same size in every patient."""
+        if self.pixel_mm is None:
+            return window, ()
+        if scan.spacing is None:
+            raise InputError("it gives no voxel size, which is needed to bring it to scale")
+        row_mm, column_mm = (scan.spacing[axis] for axis in VIEW_AXES[self.slice_axis][1:])
+        high, wide = self.height * self.pixel_mm, self.width * self.pixel_mm
+        rows, columns = high / row_mm, wide / column_mm
+        if rows * columns > 100 * max(scan.pixels.size, 10**5):
+            raise InputError("its voxels are far smaller than those of the training scans")
+        is_cut = window[3] - window[1] > rows + 1 or window[2] - window[0] > columns + 1
+        note = f"only the middle {high:.0f}×{wide:.0f} mm of the region fit the model's view"
+        return _around(window, rows, columns), (note,) if is_cut and self.crop != "centre" else ()
+
+    def _resized(self, plane: np.ndarray, window: Window, fill: float) -> np.ndarray:
+        plane, window = _cut(plane, window, fill)
+        # Pillow resizes floats one channel at a time.
+        is_rgb = plane.dtype == np.uint8 and plane.shape[-1] == 3
+        bands = [plane] if is_rgb else np.moveaxis(plane, -1, 0)
+        size = (self.width, self.height)
+        return np.dstack(
+            [
+                Image.fromarray(band).resize(size, Image.Resampling.BILINEAR, window)
+                for band in bands
+            ]
+        )
+
+    def _coloured(self, images: np.ndarray) -> np.ndarray:
+        if images.shape[-1] <= self.channels:
+            return np.repeat(images, self.channels // images.shape[-1], axis=-1)
+        grey = images @ _LUMA
+        return np.rint(grey).astype(np.uint8) if images.dtype == np.uint8 else grey
+
+
+def view(array: np.ndarray, axis: Axis) -> np.ndarray:
+    """A canonical volume cut along `axis`, with the head at the top of side and front views."""
+    turned = np.moveaxis(array, VIEW_AXES[axis], (0, 1, 2))
+    return turned if axis == "axial" else turned[:, ::-1]
+
+
+def _misfit(box: Box, rows: int, columns: int) -> str:
+    return f"the box {box} (left, top, right, bottom) is not within its {rows}×{columns} pixels"
+
+
+def _around(window: Window, rows: float, columns: float) -> Window:
+    x, y = (window[0] + window[2]) / 2, (window[1] + window[3]) / 2
+    return x - columns / 2, y - rows / 2, x + columns / 2, y + rows / 2
+
+
+def _scaled(window: Window, old: tuple[int, ...], new: tuple[int, ...]) -> Window:
+    left, top, right, bottom = window
+    return (
+        left * new[1] / old[1],
+        top * new[0] / old[0],
+        right * new[1] / old[1],
+        bottom * new[0] / old[0],
+    )
+
+
+def _cut(plane: np.ndarray, window: Window, fill: float) -> tuple[np.ndarray, Window]:
+    """The whole pixels under the window, padded where it overhangs, and the window within them."""
+    left, top = math.floor(window[0]), math.floor(window[1])
+    right, bottom = math.ceil(window[2]), math.ceil(window[3])
+    rows, columns = plane.shape[:2]
+    padding = np.maximum([(-top, bottom - rows), (-left, right - columns), (0, 0)], 0)
+    plane = plane[max(top, 0) : bottom, max(left, 0) : right]
+    if padding.any():
+        plane = np.pad(plane, padding, constant_values=fill)
+    return plane, (window[0] - left, window[1] - top, window[2] - left, window[3] - top)

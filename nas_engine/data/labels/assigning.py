@@ -1,0 +1,180 @@
+"""Combining sheets, folders and headers into one label, patient and mask for each scan."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from nas_engine.data import limits
+from nas_engine.data.discovery import Found, Item
+from nas_engine.data.drafts import Draft, Report
+from nas_engine.data.labels.folders import Place, pair_masks, places
+from nas_engine.data.labels.names import plain_number
+from nas_engine.data.labels.sheets import Sheets, apply_sheets, load_tables, spelling_key
+from nas_engine.data.labels.tables import Table
+from nas_engine.data.messages import some
+from nas_engine.data.options import ImportOptions
+from nas_engine.data.sources import Source
+from nas_engine.errors import InputError
+
+_FEWEST_PATIENT_FOLDERS = 3
+
+
+def label_scans(
+    source: Source, found: Found, options: ImportOptions, report: Report
+) -> tuple[list[Draft], Sheets]:
+    tables = load_tables(source, found.sheets, options, report)
+    found = _unstacked_if_named(found, tables)
+    found = replace(found, scans=_wanted(found.scans, options, report))
+    sheets = apply_sheets(tables, found, options, report)
+    named_masks = {draft.mask.name: draft.mask for draft in sheets.drafts.values() if draft.mask}
+    scans = [item for item in found.scans if item.name not in named_masks]
+    if not scans:
+        raise InputError("it holds no scans.")
+    drafts = [sheets.drafts.get(item.name) or Draft(item) for item in scans]
+    located = places(scans)
+    if not sheets.has_labels:
+        _label_by_folder(drafts, located, sheets)
+    if not any(draft.split for draft in drafts):
+        for draft, place in zip(drafts, located, strict=True):
+            draft.split = place.split
+    if "group_column" not in sheets.mapping and (options.group_column or "").lower() != "none":
+        _infer_groups(drafts, [] if sheets.has_labels else located, report)
+    _attach_masks(drafts, [mask for mask in found.masks if mask.name not in named_masks], report)
+    _unify(drafts, "group")
+    return _labelled(drafts, sheets, report), sheets
+
+
+def _unstacked_if_named(found: Found, tables: dict[str, list[Table]]) -> Found:
+    """A sheet that names several files of one DICOM series labels slices, not the volume."""
+    if not any(item.parts for item in found.scans):
+        return found
+    rows = (cells for tabs in tables.values() for table in tabs for _, cells in table.rows)
+    cells = {cell.replace("\\", "/") for row in rows for cell in row if not cell.isdigit()}
+
+    def is_named(file: str) -> bool:
+        parts = file.split("/")
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        return any(ending in cells or ending.rpartition(".")[0] in cells for ending in endings)
+
+    scans = []
+    for item in found.scans:
+        is_series = item.parts and not item.name.lower().endswith((".hdr", ".hdr.gz"))
+        if is_series and sum(map(is_named, item.parts)) > 1:
+            scans += [Item(file, patient=item.patient) for file in item.parts]
+        else:
+            scans.append(item)
+    return replace(found, scans=scans)
+
+
+def _wanted(scans: list[Item], options: ImportOptions, report: Report) -> list[Item]:
+    text = (options.path_contains or "").casefold()
+    for item in scans:
+        if text not in item.name.casefold():
+            report.skip(item.name, f"its path does not contain '{options.path_contains}'")
+    return [item for item in scans if text in item.name.casefold()]
+
+
+def _label_by_folder(drafts: list[Draft], located: list[Place], sheets: Sheets) -> None:
+    folders = {place.label for place in located} - {""}
+    # A sheet that describes each folder as one scan or patient shows that they are not classes.
+    are_patients = len(folders) == len(drafts) or folders <= {draft.group for draft in drafts}
+    if sheets.files and (len(folders) < 2 or are_patients):
+        raise InputError(
+            f"{some(sheets.files)} has no column that is clearly the label. Choose the label "
+            f"column from: {some(sheets.columns, 30)}. Each scan needs exactly one class."
+        )
+    if not folders:
+        raise InputError(
+            "it has no labels. Put the scans in one folder for each class, or add a labels.csv "
+            "with a file and a label column."
+        )
+    for draft, place in zip(drafts, located, strict=True):
+        draft.label = place.label
+
+
+def _infer_groups(drafts: list[Draft], located: list[Place], report: Report) -> None:
+    """Without a patient column, use DICOM's patient id or the folders inside each class."""
+    patients = dict.fromkeys(draft.item.patient for draft in drafts if draft.item.patient)
+    if len(patients) > 1:  # some anonymisers give everyone the same id
+        numbers = {patient: f"patient {number}" for number, patient in enumerate(patients, 1)}
+        for draft in drafts:
+            draft.group = numbers.get(draft.item.patient or "")
+        return
+    inside = defaultdict(set)
+    for place in located:
+        if place.label and place.subfolder:
+            inside[place.label].add(place.subfolder)
+    if inside and max(map(len, inside.values())) >= _FEWEST_PATIENT_FOLDERS:
+        for draft, place in zip(drafts, located, strict=True):
+            draft.group = place.subfolder
+        report.general.append(
+            "The folders inside each class are taken to be patients. If they are not, set the "
+            "patient column to none."
+        )
+
+
+def _attach_masks(drafts: list[Draft], masks: list[Item], report: Report) -> None:
+    pairs = pair_masks([draft.item for draft in drafts], masks)
+    used = set()
+    for draft in drafts:
+        found = pairs.get(draft.name, [])
+        if draft.mask is None and len(found) == 1:
+            draft.mask = found[0]
+            used.add(found[0].name)
+        elif draft.mask is None and found:
+            names = some(mask.name for mask in found)
+            report.remark(draft.name, f"it has several masks ({names}); name one in a mask column")
+    for mask in masks:
+        if mask.name not in used:
+            report.skip(mask.name, "it is named like a mask, but is not the one mask of any scan")
+
+
+def _labelled(drafts: list[Draft], sheets: Sheets, report: Report) -> list[Draft]:
+    kept = []
+    for draft in drafts:
+        if draft.name in sheets.contradicted:
+            report.skip(draft.name, sheets.contradicted[draft.name])
+        elif draft.label:
+            kept.append(draft)
+        elif not sheets.has_labels:
+            report.skip(draft.name, "it is not in a class folder")
+        elif draft.name in sheets.drafts:
+            report.skip(draft.name, "its row in the sheet has no label")
+        else:
+            report.skip(draft.name, "the label sheet has no row for it")
+    return kept
+
+
+def _unify(drafts: list[Draft], attribute: str) -> list[list[str]]:
+    """Give each value its commonest spelling. Returns the spellings that were merged."""
+    spellings = defaultdict(list)
+    counts = Counter(value for draft in drafts if (value := getattr(draft, attribute)))
+    for value in sorted(counts, key=lambda value: (-counts[value], value.swapcase())):
+        spellings[spelling_key(value)].append(value)
+    usual = {value: plain_number(same[0]) for same in spellings.values() for value in same}
+    for draft in drafts:
+        setattr(draft, attribute, usual.get(getattr(draft, attribute)))
+    return [same for same in spellings.values() if len(same) > 1]
+
+
+def rename_classes(
+    drafts: list[Draft], options: ImportOptions, report: Report
+) -> tuple[list[Draft], dict[str, int]]:
+    """Apply the user's renames. Also returns the classes as they were, with their counts."""
+    for same in _unify(drafts, "label"):
+        report.general.append(f"These spellings are taken to be one class: {some(same)}.")
+    original = dict(sorted(Counter(draft.label for draft in drafts).items()))
+    renames = {spelling_key(old): new for old, new in options.class_renames.items()}
+    known = set(map(spelling_key, original))
+    if unknown := [old for old in options.class_renames if spelling_key(old) not in known]:
+        raise InputError(
+            f"there is no class '{unknown[0]}' to rename. The classes are {some(original, 30)}."
+        )
+    for draft in drafts:
+        label = renames.get(spelling_key(draft.label), draft.label)
+        if not label:
+            report.skip(draft.name, f"the class '{draft.label}' was left out")
+        draft.label = label
+    drafts = [draft for draft in drafts if draft.label]
+    _unify(drafts, "label")
+    limits.CLASSES.check(len({draft.label for draft in drafts}))
+    return drafts, original

@@ -1,0 +1,75 @@
+"""What folder and file names say: split, class, patient, and which mask is whose."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from nas_engine.data.discovery import (
+    MASK_FOLDER,
+    MASK_IN_NAME,
+    Item,
+    shared_depth,
+    without_extension,
+)
+from nas_engine.data.labels.names import split_named
+from nas_engine.data.labels.tables import tidy
+from nas_engine.data.manifest import SplitName
+
+_CONTAINER = re.compile(r"images?(tr|ts)?|imgs?|scans?|data|dicoms?|niftis?", re.I)
+_IMAGE_IN_NAME = re.compile(r"(^|[ _.-])(image|img|scan)$|^(image|img)[ _.-]", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    split: SplitName | None
+    label: str
+    subfolder: str | None
+
+
+def places(items: list[Item]) -> list[Place]:
+    """Read each path as [split/]class/[patient/]..., wherever the split's folder stands."""
+    depth = shared_depth([item.name for item in items])
+    paths = []
+    for item in items:
+        folders = item.name.split("/")[depth:-1]
+        split = next((folder for folder in folders if split_named(folder)), "")
+        rest = [name for name in folders if name != split and not _CONTAINER.fullmatch(name)]
+        paths.append((split_named(split), [*rest, ""]))
+    wrappers = shared_depth(["/".join(rest) for _, rest in paths])
+    if len({rest[wrappers] for _, rest in paths}) == 1:
+        wrappers = max(0, wrappers - 1)  # a lone class, which is refused by its name
+    return [
+        Place(split, tidy(rest[wrappers]), "".join(rest[wrappers + 1 : wrappers + 2]) or None)
+        for split, rest in paths
+    ]
+
+
+def pair_masks(scans: list[Item], masks: list[Item]) -> dict[str, list[Item]]:
+    """The masks whose names point at each scan: by path, else by file name, else by folder."""
+    pairs: dict[str, list[Item]] = {}
+    if not masks:
+        return pairs
+    scan_keys = [(scan, _keys(scan.name)) for scan in scans]
+    waiting = [(mask, _keys(mask.name, is_mask=True)) for mask in masks]
+    for rule in range(3):
+        owners = defaultdict(list)
+        for scan, keys in scan_keys:
+            owners[keys[rule]].append(scan)
+        taken, unclaimed = set(pairs), []
+        for mask, keys in waiting:
+            found = owners.get(keys[rule], []) if keys[rule] else []
+            if len(found) == 1 and found[0].name not in taken:
+                pairs.setdefault(found[0].name, []).append(mask)
+            else:
+                unclaimed.append((mask, keys))
+        waiting = unclaimed
+    return pairs
+
+
+def _keys(name: str, is_mask: bool = False) -> tuple[str, str, str]:
+    *folders, stem = without_extension(name).casefold().split("/")
+    if is_mask:
+        stem = MASK_IN_NAME.sub("", stem)
+    stem = "" if _CONTAINER.fullmatch(stem) else _IMAGE_IN_NAME.sub("", stem)
+    kept = "/".join(f for f in folders if not (MASK_FOLDER.fullmatch(f) or _CONTAINER.fullmatch(f)))
+    return f"{kept}/{stem}", stem, kept

@@ -1,0 +1,220 @@
+"""Applying label sheets to scans. Every row is used, or skipped with a reason."""
+
+from dataclasses import dataclass, field
+
+from nas_engine.data import limits
+from nas_engine.data.discovery import Found, Item
+from nas_engine.data.drafts import Draft, Report
+from nas_engine.data.labels.columns import Columns, check_chosen, is_heading, map_columns
+from nas_engine.data.labels.names import NameIndex, plain_number, split_mentioned, split_named
+from nas_engine.data.labels.tables import Table, read_tables
+from nas_engine.data.manifest import SplitName
+from nas_engine.data.messages import naming, some
+from nas_engine.data.options import ImportOptions
+from nas_engine.data.sources import Source
+from nas_engine.errors import InputError
+
+_NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-1"}
+# Not "NA" or "None": those are real class names.
+_NO_LABEL = {"", "?", "n/a", "#n/a", "nan", "#ref!", "#value!", "#name?", "#div/0!"}
+# The class that a published sheet format means by raising none of its flags.
+_UNFLAGGED = {("melanoma", "seborrheic_keratosis"): "nevus"}
+
+
+@dataclass
+class Sheets:
+    """What the sheets said, by the name of the scan."""
+
+    drafts: dict[str, Draft] = field(default_factory=dict)
+    contradicted: dict[str, str] = field(default_factory=dict)  # scan -> cause
+    files: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    mapping: dict[str, str] = field(default_factory=dict)
+    has_labels: bool = False
+
+
+def load_tables(
+    source: Source, names: list[str], options: ImportOptions, report: Report
+) -> dict[str, list[Table]]:
+    wanted = (options.sheet or "").casefold()
+    tables = {}
+    for name in names:
+        if wanted and not f"/{name.casefold()}".endswith(f"/{wanted}"):
+            report.skip(name, "it is not the chosen label sheet")
+            continue
+        # A sheet that cannot be read stops the import: it may hold the patient ids.
+        with naming(name):
+            limits.SHEET_BYTES.check(source.size(name))
+            data = source.read(name)
+            if data.strip():
+                tables[name] = read_tables(name, data, lambda cell: is_heading(cell, options))
+            else:
+                report.skip(name, "the sheet is empty")
+    if wanted not in ("", "none") and not tables:
+        raise InputError(f"there is no sheet called '{options.sheet}' among: {some(names)}.")
+    check_chosen([table for tabs in tables.values() for table in tabs], options)
+    return tables
+
+
+def apply_sheets(
+    tables: dict[str, list[Table]], found: Found, options: ImportOptions, report: Report
+) -> Sheets:
+    sheets = Sheets()
+    if not tables:
+        return sheets
+    scans = NameIndex(found.scans)
+    mapped = []
+    for file, tabs in tables.items():
+        for table in tabs:
+            with naming(table.name):
+                columns = map_columns(table, scans, options)
+            if columns:
+                mapped.append((table, columns))
+                sheets.files += [] if file in sheets.files else [file]
+            else:
+                listed = some(table.columns, 12)
+                report.general.append(
+                    f"{table.name}: skipped, because none of its columns ({listed}) names the "
+                    "scans. If one should, choose it as the file column."
+                )
+    has_masks = any("mask" in columns.roles for _, columns in mapped)
+    masks = NameIndex(found.masks + found.scans if has_masks else [])
+    by_sheet = {split_mentioned(table.name.rpartition("/")[2]) for table, _ in mapped}
+    for table, columns in mapped:
+        _describe(sheets, table, columns, report)
+        # train.csv means a split only beside a test.csv or val.csv.
+        split = (
+            split_mentioned(table.name.rpartition("/")[2]) if len(by_sheet - {None}) > 1 else None
+        )
+        _Rows(table, columns, split, scans, masks, options, report).apply(sheets)
+    return sheets
+
+
+def _describe(sheets: Sheets, table: Table, columns: Columns, report: Report) -> None:
+    sheets.columns += [column for column in table.columns if column not in sheets.columns]
+    sheets.mapping |= {f"{role}_column": column for role, column in columns.roles.items()}
+    sheets.has_labels |= "label" in columns.roles or bool(columns.flags)
+    if columns.flags:
+        report.general.append(
+            f"{table.name}: the classes come from the 0/1 columns {some(columns.flags, 12)}."
+        )
+    if columns.withheld:
+        report.general.append(
+            f"{table.name}: not kept, since they identify people: {some(columns.withheld)}."
+        )
+
+
+@dataclass
+class _Rows:
+    table: Table
+    columns: Columns
+    split: SplitName | None
+    scans: NameIndex
+    masks: NameIndex
+    options: ImportOptions
+    report: Report
+
+    def apply(self, sheets: Sheets) -> None:
+        seen: dict[str, int] = {}
+        for number, cells in self.table.rows:
+            row = dict(zip(self.table.columns, cells, strict=True))
+            where = f"{self.table.name}, row {number}"
+            for item in self._items(self._cell(row, "file"), where):
+                draft = self._draft(item, row, where)
+                earlier = sheets.drafts.setdefault(item.name, draft)
+                clash = None if earlier is draft else _merge(earlier, draft)
+                if clash and item.name not in seen:
+                    raise InputError(
+                        f"{where} gives {item.name} another {clash} than another sheet does. "
+                        "Choose one label sheet in the import options."
+                    )
+                if clash:
+                    rows = f"rows {seen[item.name]} and {number} of {self.table.name}"
+                    sheets.contradicted[item.name] = f"{rows} disagree on its {clash}"
+                elif item.name in seen:
+                    self.report.skip(where, f"it repeats row {seen[item.name]}")
+                seen.setdefault(item.name, number)
+
+    def _cell(self, row: dict[str, str], role: str) -> str:
+        return row[self.columns.roles[role]] if role in self.columns.roles else ""
+
+    def _items(self, name: str, where: str) -> list[Item]:
+        try:
+            items = self.scans.find(name) if name else []
+        except InputError as error:
+            self.report.skip(where, f"'{name}' is ambiguous: {error}")
+            return []
+        if not items:
+            self.report.skip(
+                where, f"there is no scan called '{name}'" if name else "it names no scan"
+            )
+        return items
+
+    def _draft(self, item: Item, row: dict[str, str], where: str) -> Draft:
+        group = self._cell(row, "group")
+        with naming(where):
+            return Draft(
+                item=item,
+                label=self._label(row),
+                group=None if group.casefold() in _NO_VALUE else group,
+                split=self._split(self._cell(row, "split")),
+                mask=self._mask(self._cell(row, "mask"), item, where),
+                slices=_slices(self._cell(row, "first_slice"), self._cell(row, "last_slice")),
+                extra={column: row[column] for column in self.columns.kept if row[column]},
+            )
+
+    def _label(self, row: dict[str, str]) -> str:
+        if not (flags := self.columns.flags):
+            label = self._cell(row, "label")
+            return "" if label.casefold() in _NO_LABEL else label
+        if not any(row[flag] for flag in flags):
+            return ""
+        unflagged = _UNFLAGGED.get(tuple(sorted(map(str.lower, flags))), "none of these")
+        return next((flag for flag in flags if plain_number(row[flag]) == "1"), unflagged)
+
+    def _split(self, text: str) -> SplitName | None:
+        if text.casefold() in _NO_VALUE:
+            return self.split
+        if split := split_named(text):
+            return split
+        raise InputError(
+            f"the split '{text}' is not train, val or test. Correct it, or set the split column "
+            "to none to draw a new split."
+        )
+
+    def _mask(self, name: str, item: Item, where: str) -> Item | None:
+        if name.casefold() in _NO_VALUE:
+            return None
+        try:
+            found = self.masks.find(name)
+        except InputError:
+            found = []
+        if len(found) == 1 and found[0] != item:
+            return found[0]
+        self.report.remark(where, f"the mask '{name}' does not name exactly one other file")
+        return None
+
+
+def _slices(first: str, last: str) -> tuple[int, int] | None:
+    if not first and not last:
+        return None
+    numbers = [int(text) for text in map(plain_number, (first, last)) if text.isdecimal()]
+    if len(numbers) < 2 or not 1 <= numbers[0] <= numbers[1]:
+        raise InputError(f"'{first}' to '{last}' is not a range of slices, counted from 1")
+    return numbers[0], numbers[1]
+
+
+def _merge(earlier: Draft, later: Draft) -> str | None:
+    """Fill the gaps in `earlier`. Returns what the two disagree on, if anything."""
+    for name in ("label", "group", "split", "mask", "slices"):
+        old, new = getattr(earlier, name), getattr(later, name)
+        if old and new and spelling_key(str(old)) != spelling_key(str(new)):
+            return name
+        setattr(earlier, name, old or new)
+    earlier.extra = later.extra | earlier.extra
+    return None
+
+
+def spelling_key(text: str) -> str:
+    """Equal for two ways of typing the same class or id."""
+    return plain_number(text).casefold()

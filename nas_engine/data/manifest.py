@@ -1,0 +1,124 @@
+"""One frozen reading of a dataset: which scan has which label, patient and split."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from nas_engine.data.options import ImportOptions
+from nas_engine.errors import InputError
+from nas_engine.files import write_text
+
+FORMAT_VERSION = 1
+PROBLEMS_IN_SUMMARY = 200
+
+SplitName = Literal["train", "val", "test"]
+SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
+# "measured" is a DICOM or NIfTI value, whose meaning does not depend on how it was stored.
+Depth = Literal["8-bit", "16-bit", "float", "measured"]
+
+
+class Grid(BaseModel):
+    """A volume's geometry, each as (slices, rows, columns) of the axial view."""
+
+    shape: tuple[int, int, int]
+    spacing: tuple[float, float, float] | None = None
+    mask_shape: tuple[int, int, int] | None = None  # of the box around the mask
+
+
+class Case(BaseModel):
+    """One picture or volume."""
+
+    file: str
+    label: str
+    split: SplitName
+    group: str | None = None
+    mask: str | None = None
+    slices: tuple[int, int] | None = None
+    extra: dict[str, str] = {}
+    # The files behind a name that is not itself one file: a DICOM series or a .hdr/.img pair.
+    parts: tuple[str, ...] = ()
+    mask_parts: tuple[str, ...] = ()
+    grid: Grid | None = None
+
+
+class Manifest(BaseModel):
+    format_version: int
+    classes: list[str]
+    cases: list[Case]
+    problems: list[str]
+    fingerprint: str
+    options: ImportOptions
+    sheets: list[str]
+    columns: list[str]
+    mapping: dict[str, str]  # a column option's name -> the column that was used
+    original_classes: dict[str, int]  # before renames, so that a form can offer them again
+    files: dict[str, int]  # total, used, skipped
+    channels: Literal[1, 3]
+    native_size: tuple[int, int]
+    depth: Depth
+    units: str | None
+
+    def save(self, path: Path) -> None:
+        write_text(path, self.model_dump_json(exclude_defaults=True))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        stored = json.loads(path.read_bytes())
+        if stored.get("format_version") != FORMAT_VERSION:
+            raise InputError("This dataset was imported by another version. Import it again.")
+        return cls.model_validate(stored)
+
+    @property
+    def has_groups(self) -> bool:
+        return any(case.group is not None for case in self.cases)
+
+    @property
+    def has_masks(self) -> bool:
+        return any(case.mask for case in self.cases)
+
+    @property
+    def has_volumes(self) -> bool:
+        return self.cases[0].grid is not None
+
+    @property
+    def has_slice_ranges(self) -> bool:
+        return any(case.slices for case in self.cases)
+
+    def group_numbers(self) -> list[int]:
+        return number_groups([case.group for case in self.cases])
+
+    def summary(self) -> dict[str, Any]:
+        """Counts and findings, small enough for a database row however large the dataset."""
+        counts = Counter((case.label, case.split) for case in self.cases)
+        table = {name: {split: counts[name, split] for split in SPLITS} for name in self.classes}
+        problems = self.problems[:PROBLEMS_IN_SUMMARY]
+        if unlisted := len(self.problems) - len(problems):
+            problems.append(f"{unlisted:,} more problems are not shown here.")
+        return {
+            "images": len(self.cases),
+            "groups": len(set(self.group_numbers())),
+            "classes": {name: sum(row.values()) for name, row in table.items()},
+            "splits": {split: sum(row[split] for row in table.values()) for split in SPLITS},
+            "class_splits": table,
+            "problems": problems,
+            "problem_count": len(self.problems),
+            "has_groups": self.has_groups,
+            "has_masks": self.has_masks,
+            "has_volumes": self.has_volumes,
+            "has_slice_ranges": self.has_slice_ranges,
+            **self.model_dump(
+                mode="json", exclude={"cases", "classes", "problems", "options", "format_version"}
+            ),
+        }
+
+
+def number_groups(groups: list[str | None]) -> list[int]:
+    """Number the patients from 0. A scan without an id counts as a patient of its own."""
+    numbers: dict[str | int, int] = {}
+    return [
+        numbers.setdefault(index if group is None else group, len(numbers))
+        for index, group in enumerate(groups)
+    ]

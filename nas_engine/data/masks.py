@@ -1,0 +1,93 @@
+"""Turning a mask file into the region that it marks on its scan."""
+
+import numpy as np
+
+from nas_engine.data.scan import Scan
+from nas_engine.errors import InputError
+
+_ASPECT_TOLERANCE = 0.03
+_SAMPLES = 4096
+_MOST_LABELS = 32
+
+
+def marked(mask: Scan) -> np.ndarray:
+    """True inside the mask, as slices × rows × columns at the mask's own resolution."""
+    values = mask.pixels[..., 0] if mask.pixels.shape[-1] == 1 else mask.pixels.max(axis=-1)
+    top = values.max().item()
+    if top <= 0:
+        raise InputError("the mask is empty")
+    _refuse_picture(values, top, mask.is_lossy)
+    # JPEG leaves ripples around an edge, and scaled NIfTI labels are not quite whole.
+    threshold = top / 2 if mask.is_lossy or top < 1 else 0.5
+    return values > (int(threshold) if values.dtype == np.uint8 else threshold)
+
+
+def _refuse_picture(values: np.ndarray, top: float, is_lossy: bool) -> None:
+    """A mask is made of a few values, apart from its soft edges."""
+    sample = values.flat[:: values.size // _SAMPLES | 1]
+    if is_lossy:
+        plain = np.mean((sample < 0.1 * top) | (sample > 0.9 * top))
+    else:
+        counts = np.sort(np.unique(sample, return_counts=True)[1])
+        plain = counts[-_MOST_LABELS:].sum() / len(sample)
+    if plain < 0.7:
+        raise InputError("it looks like a scan, not a mask: it has too many shades")
+
+
+def fitted(region: np.ndarray, mask: Scan, scan: Scan) -> np.ndarray:
+    """Check that `region` can belong to `scan`. A volume's comes back on the scan's grid."""
+    if mask.is_volume != scan.is_volume:
+        raise InputError("one of the mask and its scan is a volume and the other is not")
+    if mask.affine is not None and scan.affine is not None:
+        return _by_position(region, np.linalg.inv(mask.affine) @ scan.affine, scan)
+    if (mask.affine is None) != (scan.affine is None):
+        raise InputError("only one of the mask and its scan says how it is oriented")
+    (rows, columns), (mask_rows, mask_columns) = scan.size, mask.size
+    if abs(rows * mask_columns / (columns * mask_rows) - 1) > _ASPECT_TOLERANCE:
+        raise InputError(
+            f"the mask ({mask_rows}×{mask_columns}) has other proportions than its scan "
+            f"({rows}×{columns})"
+        )
+    if len(region) != len(scan.pixels):
+        raise InputError(f"the mask has {len(region)} slices and its scan {len(scan.pixels)}")
+    return _not_empty(resampled(region, scan.size)) if scan.is_volume else region
+
+
+def resampled(region: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Each slice at another resolution, by nearest neighbour."""
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(int)
+        for new, old in zip(size, region.shape[1:], strict=True)
+    )
+    return region[:, rows][:, :, columns]
+
+
+def bounds(region: np.ndarray) -> list[tuple[int, int]]:
+    """Along each axis, the first index inside the region and the first beyond it."""
+    by_row = region.any(axis=2)
+    profiles = (by_row.any(axis=1), by_row.any(axis=0), region.any(axis=(0, 1)))
+    return [(int(hits[0]), int(hits[-1]) + 1) for hits in map(np.flatnonzero, profiles)]
+
+
+def _by_position(region: np.ndarray, scan_to_mask: np.ndarray, scan: Scan) -> np.ndarray:
+    shape = scan.pixels.shape[:3]
+    corners = np.array([[0, 0, 0, 1], [*shape, 1]]).T
+    if region.shape == shape:
+        if np.abs(scan_to_mask @ corners - corners).max() < 0.5:
+            return region
+        # Most likely a tool dropped the header, and then nobody knows which way it is flipped.
+        raise InputError("the mask has its scan's size but lies elsewhere, says its header")
+    from scipy import ndimage
+
+    inside = ndimage.affine_transform(
+        region.view(np.uint8), scan_to_mask, output_shape=shape, order=0, mode="grid-constant"
+    ).view(bool)
+    if inside.sum() * abs(np.linalg.det(scan_to_mask)) < 0.5 * region.sum():
+        raise InputError("most of the mask lies outside its scan; is it another patient's?")
+    return inside
+
+
+def _not_empty(region: np.ndarray) -> np.ndarray:
+    if not region.any():
+        raise InputError("the mask is smaller than one voxel of its scan")
+    return region

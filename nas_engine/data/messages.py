@@ -1,0 +1,36 @@
+"""Wording shared by refusals and reports."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from nas_engine.errors import InputError
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put the name that the user knows in front of any cause raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into a cause.
+
+    Decoders raise nearly every built-in type, and their texts can quote a server path or a
+    patient's header, so neither the text nor the traceback is passed on.
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception:
+        raise InputError(f"the {kind} is cut short or damaged") from None
+
+
+def some(names: Iterable[object], shown: int = 5) -> str:
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - shown:,} more" if len(texts) > shown else ""
+    return ", ".join(texts[:shown]) + rest

@@ -1,0 +1,223 @@
+"""The choices that a user makes about data. Forms, options and docs are generated from them."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+Side = Annotated[int, Field(ge=8, le=1024)]
+Axis = Literal["axial", "coronal", "sagittal"]
+Crop = Literal["none", "mask", "centre", "box"]
+Box = tuple[int, int, int, int]  # left, top, right, bottom; right and bottom lie just outside
+
+_BY_NAME = "Leave it empty to recognise the usual names."
+_BY_NAME_OR_NONE = f"{_BY_NAME} Type none to use no column."
+
+
+def _text(title: str, description: str) -> Any:
+    return Field(default=None, title=title, description=description, max_length=200)
+
+
+class ImportOptions(BaseModel):
+    """How a dataset is read. Changing these needs no new upload."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    sheet: str | None = _text(
+        "Label sheet",
+        "The file name of the sheet to read. Leave it empty to read every sheet that names "
+        "the scans. Type none to take the classes from folder names alone.",
+    )
+    file_column: str | None = _text(
+        "File column", f"The column that names each scan or its folder. {_BY_NAME}"
+    )
+    label_column: str | None = _text(
+        "Label column", f"The column that holds the class to predict. {_BY_NAME_OR_NONE}"
+    )
+    group_column: str | None = _text(
+        "Patient column",
+        f"The column of patient or lesion ids. Each id stays in one split. {_BY_NAME} "
+        "Type none to treat every scan as another patient.",
+    )
+    split_column: str | None = _text(
+        "Split column",
+        f"The column that says train, val or test. {_BY_NAME} "
+        "Type none to ignore any given split and draw a new one.",
+    )
+    mask_column: str | None = _text(
+        "Mask column", f"The column that names each scan's mask. {_BY_NAME_OR_NONE}"
+    )
+    first_slice_column: str | None = _text(
+        "First slice column", f"The column with each volume's first slice. {_BY_NAME_OR_NONE}"
+    )
+    last_slice_column: str | None = _text(
+        "Last slice column", f"The column with each volume's last slice. {_BY_NAME_OR_NONE}"
+    )
+    class_renames: dict[str, str] = Field(
+        default_factory=dict,
+        title="Class renames",
+        description="A new name for each class that needs one. Give classes the same name to "
+        "merge them, or an empty name to leave one out.",
+        max_length=1000,
+    )
+    path_contains: str | None = _text(
+        "Only scans whose path contains",
+        "Use it where patients have several kinds of scan: PET keeps the scans with PET in "
+        "their file or folder name.",
+    )
+    units: Literal["SUV", "HU"] | None = Field(
+        default=None,
+        title="Unit of the values",
+        description="NIfTI and picture files name no unit. Declare body-weight SUV or "
+        "Hounsfield units, and scans known to be in another unit are refused.",
+    )
+    frame: int | None = Field(
+        default=None,
+        ge=1,
+        le=10_000,
+        title="Frame of 4D files",
+        description="Which time point of a 4D NIfTI file to use, counted from 1.",
+    )
+    stack_dicom: bool = Field(
+        default=True,
+        title="Stack DICOM slices",
+        description="Join the slices of a series into one volume. Turn it off where each "
+        "DICOM file is a separate picture.",
+    )
+    val_share: float = Field(
+        default=0.15,
+        gt=0,
+        le=0.5,
+        title="Validation share",
+        description="The part of each class that guides the search, where no split is given.",
+    )
+    test_share: float = Field(
+        default=0.15,
+        ge=0,
+        le=0.45,
+        title="Test share",
+        description="The part of each class kept for the final score, where no split is given.",
+    )
+    val_per_class: int | None = Field(
+        default=None,
+        ge=1,
+        le=100_000,
+        title="Validation scans for each class",
+        description="A fixed count instead of a share. It replaces any given split.",
+    )
+    test_per_class: int | None = Field(
+        default=None,
+        ge=0,
+        le=100_000,
+        title="Test scans for each class",
+        description="A fixed count instead of a share. It replaces any given split.",
+    )
+    split_seed: int = Field(
+        default=0,
+        ge=0,
+        le=2**31 - 1,
+        title="Split seed",
+        description="The same seed draws the same split. Change it to draw another.",
+    )
+
+
+class Preprocessing(BaseModel):
+    """What part of each scan a run shows to the network, and at what size."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    image_size: tuple[Side, Side] | None = Field(
+        default=None,
+        title="Image size",
+        description="Pixels that the network sees: 64, or rows and columns as 77x104. "
+        "Leave it empty to have it chosen for you.",
+    )
+    crop: Crop = Field(
+        default="none",
+        title="Crop",
+        description="none keeps the whole scan; mask crops to the mask where the dataset has "
+        "masks; centre cuts the image size out of the middle; box cuts out the crop box.",
+    )
+    crop_box: str | None = Field(
+        default=None,
+        pattern=r"^\s*\d{1,6}(\s*,\s*\d{1,6}){3}\s*$",
+        title="Crop box",
+        description="Left, top, right and bottom in the scan's own pixels, as 12,25,116,102.",
+    )
+    crop_margin: float = Field(
+        default=0.1,
+        ge=0,
+        le=2,
+        title="Margin around the mask",
+        description="The surroundings kept on each side, as a share of the mask's size.",
+    )
+    blank_outside_mask: bool = Field(
+        default=False,
+        title="Blank outside the mask",
+        description="When cropping to the mask, also erase everything outside it.",
+    )
+    slice_axis: Axis = Field(
+        default="axial", title="Slice direction", description="How volumes are cut into slices."
+    )
+    slice_choice: Literal["auto", "all", "mask", "sheet", "range"] = Field(
+        default="auto",
+        title="Slices to use",
+        description="All, those that the mask touches, each patient's range from the sheet, or "
+        "one range for everyone. auto takes the first there is of range, sheet, mask and all.",
+    )
+    first_slice: int | None = Field(
+        default=None,
+        ge=1,
+        le=100_000,
+        title="First slice",
+        description="Start of the range, counted from 1: from the feet (axial), the front "
+        "(coronal) or the patient's right (sagittal).",
+    )
+    last_slice: int | None = Field(
+        default=None,
+        ge=1,
+        le=100_000,
+        title="Last slice",
+        description="End of the range. This slice is included.",
+    )
+    pixel_mm: float | None = Field(
+        default=None,
+        ge=0.01,
+        le=100,
+        title="Pixel size in mm",
+        description="The common grid for volumes. Leave it empty to fit the training scans.",
+    )
+
+    @field_validator("image_size", mode="before")
+    @classmethod
+    def _read_size(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            value = [side.strip() for side in re.split("[xX×,]", value)]
+            return value * 2 if len(value) == 1 else value
+        return (value, value) if isinstance(value, int) else value
+
+    @model_validator(mode="after")
+    def _check_crop(self) -> Self:
+        if (self.crop == "box") != (self.box is not None):
+            raise ValueError("a crop box goes with the crop called box: give both or neither")
+        if self.box and (self.box[0] >= self.box[2] or self.box[1] >= self.box[3]):
+            raise ValueError("the crop box is empty: give its left, top, right and bottom")
+        return self
+
+    @model_validator(mode="after")
+    def _check_slices(self) -> Self:
+        first, last = self.first_slice, self.last_slice
+        if first is None and last is None and self.slice_choice != "range":
+            return self
+        if first is None or last is None or first > last:
+            raise ValueError("a slice range needs a first slice, and a last that is not before it")
+        if self.slice_choice not in ("auto", "range"):
+            raise ValueError("a first and a last slice go with the slice choice called range")
+        return self
+
+    @property
+    def box(self) -> Box | None:
+        if self.crop_box is None:
+            return None
+        left, top, right, bottom = map(int, self.crop_box.split(","))
+        return left, top, right, bottom

@@ -1,0 +1,165 @@
+"""Giving every scan its split, with no patient and no copy on both sides."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from nas_engine.data import duplicates, splits
+from nas_engine.data.drafts import Draft, Report
+from nas_engine.data.manifest import SPLITS, number_groups
+from nas_engine.data.messages import some
+from nas_engine.data.options import ImportOptions
+from nas_engine.data.probing import Probed
+from nas_engine.errors import InputError
+
+
+def settle_given_split(drafts: list[Draft], options: ImportOptions, report: Report) -> list[Draft]:
+    """Keep, refuse or discard the split that came with the data. It needs no pixels."""
+    if not any(draft.split for draft in drafts):
+        return drafts
+    is_declined = (options.split_column or "").lower() == "none"
+    if is_declined or options.val_per_class or options.test_per_class is not None:
+        report.general.append("The split that came with the data is replaced by a new one.")
+        for draft in drafts:
+            draft.split = None
+        return drafts
+    sides = defaultdict(set)
+    for draft in drafts:
+        if draft.split is None:
+            report.skip(draft.name, "it has no split, while other scans do")
+        elif draft.group is not None:
+            sides[draft.group].add(draft.split)
+    if shared := [group for group, found in sides.items() if len(found) > 1]:
+        listed = some(f"{group} ({' and '.join(sorted(sides[group]))})" for group in shared)
+        raise InputError(
+            f"the given split puts the same patient or lesion on two sides: {listed}. Scores "
+            "would be too high. Correct it, or set the split column to none to draw a new split."
+        )
+    return [draft for draft in drafts if draft.split]
+
+
+def partition(scans: list[Probed], options: ImportOptions, report: Report) -> list[Probed]:
+    scans = _without_contradictions(scans, report)
+    drafts = [scan.draft for scan in scans]
+    _check_classes(drafts)
+    given = {draft.split for draft in drafts}
+    if given == {None}:
+        _draw(drafts, options, with_test=True)
+    elif "val" not in given and "train" in given:
+        _draw([draft for draft in drafts if draft.split == "train"], options, with_test=False)
+        report.general.append("No validation split was given, so one was drawn from training.")
+    scans = _without_leaks(scans, report)
+    _check_sides([scan.draft for scan in scans], options, report)
+    _report_near_copies(scans, report)
+    return scans
+
+
+def _check_classes(drafts: list[Draft]) -> None:
+    labels = {draft.label for draft in drafts}
+    if len(labels) < 2:
+        found = f"only the class '{labels.pop()}'" if labels else "no labelled scan to use"
+        raise InputError(f"at least two classes are needed, but it has {found}.")
+
+
+def _draw(drafts: list[Draft], options: ImportOptions, with_test: bool) -> None:
+    names, labels = np.unique([draft.label for draft in drafts], return_inverse=True)
+    totals = np.bincount(labels)
+    plan = [(options.val_per_class, options.val_share)]
+    if with_test:
+        plan.append((options.test_per_class, options.test_share))
+    targets = np.array(
+        [totals * share if count is None else np.full(len(totals), count) for count, share in plan]
+    )
+    if (short := np.flatnonzero(targets.sum(axis=0) >= totals)).size:
+        raise InputError(
+            f"the class '{names[short[0]]}' has {totals[short[0]]} scans, too few for the "
+            "validation and test counts and some to train on."
+        )
+    groups = np.array(number_groups([draft.group for draft in drafts]))
+    sides = splits.draw(labels, groups, targets, options.split_seed)
+    for draft, side in zip(drafts, sides, strict=True):
+        draft.split = SPLITS[side]
+
+
+def _copies(scans: list[Probed]) -> list[list[Draft]]:
+    by_digest = defaultdict(list)
+    for scan in scans:
+        by_digest[scan.digest].append(scan.draft)
+    return [drafts for drafts in by_digest.values() if len(drafts) > 1]
+
+
+def _without_contradictions(scans: list[Probed], report: Report) -> list[Probed]:
+    dropped = set()
+    for copies in _copies(scans):
+        examples = {draft.label: draft.name for draft in copies}
+        if len(examples) == 1:
+            continue
+        for draft in copies:
+            twin = next(name for label, name in examples.items() if label != draft.label)
+            cause = f"it is identical to {twin}, which has another label"
+            if draft.split in ("val", "test"):
+                report.remark(draft.name, f"{cause}; it stays in the given {draft.split} split")
+            else:
+                report.skip(draft.name, cause)
+                dropped.add(draft.name)
+    return [scan for scan in scans if scan.draft.name not in dropped]
+
+
+def _without_leaks(scans: list[Probed], report: Report) -> list[Probed]:
+    dropped = set()
+    for copies in _copies(scans):
+        first = next((draft for draft in copies if draft.split != "train"), copies[0])
+        for draft in copies:
+            cause = f"it is an exact copy of {first.name} in the {first.split} split"
+            if draft.split == "train" and first.split != "train":
+                report.skip(draft.name, f"{cause}, and is left out of training")
+                dropped.add(draft.name)
+            elif draft is not first:
+                report.remark(draft.name, cause)
+    if dropped:
+        report.general.append(
+            f"Exact copies of validation or test images left out of training: {len(dropped):,}."
+        )
+    return [scan for scan in scans if scan.draft.name not in dropped]
+
+
+def _check_sides(drafts: list[Draft], options: ImportOptions, report: Report) -> None:
+    counts = Counter((draft.split, draft.label) for draft in drafts)
+    labels = sorted({draft.label for draft in drafts})
+    absent = {split: [label for label in labels if not counts[split, label]] for split in SPLITS}
+    if absent["train"]:
+        raise InputError(f"the training split has no scan of the class {some(absent['train'])}.")
+    if absent["val"] == labels:
+        raise InputError(
+            "there are too few patients to set any aside for validation: each class needs at "
+            f"least two. The classes found are {some(labels)}. If those are patients' folders, "
+            "add a label sheet."
+        )
+    if absent["test"] == labels:
+        report.general.append("There is no test split, so no final score can be given.")
+    for split, wanted in (("val", options.val_per_class), ("test", options.test_per_class)):
+        if absent[split] and absent[split] != labels:
+            report.general.append(f"The {split} split lacks the class {some(absent[split])}.")
+        if wanted and (off := [label for label in labels if counts[split, label] != wanted]):
+            report.general.append(
+                f"Keeping patients whole, the {split} split could not get exactly {wanted} scans "
+                f"of the class {some(off)}."
+            )
+
+
+def _report_near_copies(scans: list[Probed], report: Report) -> None:
+    distinct = list({scan.digest: scan for scan in scans if scan.sketch}.values())
+    across = 0
+    for first, second in duplicates.near_pairs([scan.sketch or b"" for scan in distinct]):
+        one, other = distinct[first].draft, distinct[second].draft
+        if one.group is not None and one.group == other.group and one.label == other.label:
+            continue  # one patient's pictures are expected to be alike, and share a split
+        across += one.split != other.split
+        report.remark(
+            f"{other.name} ({other.split})", f"near duplicate of {one.name} ({one.split})"
+        )
+    if across:
+        report.general.append(
+            f"Pairs of near duplicates that lie in different splits: {across:,}. If they show "
+            "the same patient, scores will be too high."
+        )

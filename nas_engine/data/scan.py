@@ -1,0 +1,97 @@
+"""What every reader returns: true values, upright, and nothing about who was scanned."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nas_engine.data.manifest import Depth
+from nas_engine.errors import InputError
+
+Spacing = tuple[float, float, float]
+MIN_SIDE = 4
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A picture (one slice) or a volume.
+
+    A volume with a known position lies as radiologists view it: slices run from feet to head,
+    rows from front to back, and columns from the patient's right to left.
+    """
+
+    pixels: np.ndarray  # slices × rows × columns × channels; uint8 or float32
+    size: tuple[int, int]  # rows and columns in the file; a JPEG may be decoded smaller
+    depth: Depth
+    is_volume: bool = False
+    units: str | None = None
+    spacing: Spacing | None = None  # mm between slices, rows and columns
+    affine: np.ndarray | None = None  # (slice, row, column, 1) -> mm towards head, back, left
+    is_lossy: bool = False
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def picture(cls, pixels: np.ndarray, depth: Depth | None = None) -> Self:
+        """From rows × columns × channels."""
+        if depth is None:
+            whole: Depth = "8-bit" if pixels.dtype == np.uint8 else "16-bit"
+            depth = "float" if pixels.dtype.kind == "f" else whole
+        return cls._checked(pixels[None], depth)
+
+    @classmethod
+    def volume(
+        cls, pixels: np.ndarray, spacing: Spacing | None = None, affine: np.ndarray | None = None
+    ) -> Self:
+        """From slices × rows × columns × channels, in any order that `affine` describes."""
+        if affine is not None:
+            pixels, affine = _canonical(pixels, affine)
+            # Rounded, so that one scan has one spacing whether NIfTI or DICOM stored it.
+            spacing = tuple(np.linalg.norm(affine[:3, :3], axis=0).round(4).tolist())
+        scan = cls._checked(pixels, "measured", is_volume=True)
+        return replace(scan, is_volume=True, spacing=spacing, affine=affine)
+
+    @classmethod
+    def _checked(cls, pixels: np.ndarray, depth: Depth, is_volume: bool = False) -> Self:
+        rows, columns = pixels.shape[1:3]
+        if sorted(pixels.shape[:3])[1] < MIN_SIDE:
+            unit = "voxels a slice" if is_volume else "pixels"
+            raise InputError(f"it is too small to be a scan: {rows}×{columns} {unit}")
+        if depth == "8-bit":
+            return cls(pixels, (rows, columns), depth)
+        pixels, notes = _finite(pixels)
+        return cls(pixels, (rows, columns), depth, notes=notes)
+
+    @property
+    def is_blank(self) -> bool:
+        return bool(self.pixels.min() == self.pixels.max())
+
+
+def _finite(pixels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    with np.errstate(over="ignore"):
+        pixels = pixels.astype(np.float32, copy=False)
+    finite = np.isfinite(pixels)
+    missing = pixels.size - np.count_nonzero(finite)
+    if not missing:
+        return pixels, ()
+    if missing == pixels.size:
+        raise InputError("it holds no numbers: every value is NaN or infinite")
+    # Zero is water in CT, so gaps take the scan's own background instead.
+    fill = min(0.0, float(pixels[finite].min()))
+    note = f"{missing:,} NaN or infinite values were replaced by {fill:g}"
+    return np.where(finite, pixels, np.float32(fill)), (note,)
+
+
+def _canonical(pixels: np.ndarray, affine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from nibabel import orientations
+
+    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+        raise InputError("its header gives an impossible voxel size or orientation")
+    turn = orientations.io_orientation(affine)
+    turned = affine @ orientations.inv_ornt_aff(turn, pixels.shape[:3])
+    return orientations.apply_orientation(pixels, turn), turned
+
+
+def depths_clash(first: Depth, second: Depth) -> bool:
+    """Whether equal numbers are known to mean different things in the two."""
+    pair = {first, second}
+    return len(pair) == 2 and ("8-bit" in pair or "measured" not in pair)
