@@ -23,7 +23,9 @@ _MASK_WORD = r"(?:masks?|segmentations?|segs?|gt)"
 # Overlays and superpixel maps are drawn from a scan, and would give its label away.
 _IS_DERIVED = re.compile(r"[ _.-](?:superpixels|overlay)$", re.I)
 MASK_IN_NAME = re.compile(
-    rf"(?:^|[ _.-]){_MASK_WORD}(?:[ _.-]?\d{{1,2}})?$|^{_MASK_WORD}[ _.-]", re.I
+    rf"(?:^|[ _.-]){_MASK_WORD}(?:[ _.-]?\d{{1,2}})?$"
+    r"|(?:^|[ _.-])label$|^(?:mask|segmentation)[ _.-]",
+    re.I,
 )
 MASK_FOLDER = re.compile(
     rf"(?:.*[ _-])?(?:{_MASK_WORD}|ground[ _-]?truths?)|labels(?:tr|ts)?", re.I

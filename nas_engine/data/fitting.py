@@ -3,10 +3,11 @@
 from statistics import median
 from typing import Literal
 
-from nas_engine.data.framing import VIEW_AXES, Framing, Request
+from nas_engine.data.framing import Framing, Request
 from nas_engine.data.manifest import Case, Manifest
 from nas_engine.data.options import Preprocessing
 from nas_engine.data.reading import ScanFiles
+from nas_engine.data.scan import VIEW_AXES
 from nas_engine.data.sources import Source
 from nas_engine.errors import InputError
 

@@ -13,13 +13,12 @@ from nas_engine.data.manifest import Depth
 from nas_engine.data.messages import naming
 from nas_engine.data.options import Axis, Box, Crop
 from nas_engine.data.reading import ScanFiles
-from nas_engine.data.scan import Scan, depths_clash
+from nas_engine.data.scan import VIEW_AXES, Scan, depths_clash, view
 from nas_engine.errors import InputError
 
-# For each view, the canonical axes that are its slices, rows and columns.
-VIEW_AXES = {"axial": (0, 1, 2), "coronal": (1, 0, 2), "sagittal": (2, 0, 1)}
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 _JPEG_OVERSAMPLING = 2
+_FILTER = Image.Resampling.BILINEAR  # widened when shrinking, and never overshoots
 
 Window = tuple[float, float, float, float]  # left, top, right, bottom; may overhang the scan
 
@@ -191,24 +190,14 @@ class Framing(BaseModel):
         is_rgb = plane.dtype == np.uint8 and plane.shape[-1] == 3
         bands = [plane] if is_rgb else np.moveaxis(plane, -1, 0)
         size = (self.width, self.height)
-        return np.dstack(
-            [
-                Image.fromarray(band).resize(size, Image.Resampling.BILINEAR, window)
-                for band in bands
-            ]
-        )
+        resized = (Image.fromarray(band).resize(size, _FILTER, window) for band in bands)
+        return np.dstack([np.asarray(band) for band in resized])
 
     def _coloured(self, images: np.ndarray) -> np.ndarray:
         if images.shape[-1] <= self.channels:
             return np.repeat(images, self.channels // images.shape[-1], axis=-1)
         grey = images @ _LUMA
         return np.rint(grey).astype(np.uint8) if images.dtype == np.uint8 else grey
-
-
-def view(array: np.ndarray, axis: Axis) -> np.ndarray:
-    """A canonical volume cut along `axis`, with the head at the top of side and front views."""
-    turned = np.moveaxis(array, VIEW_AXES[axis], (0, 1, 2))
-    return turned if axis == "axial" else turned[:, ::-1]
 
 
 def _misfit(box: Box, rows: int, columns: int) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nas_engine.data.messages import naming
 from nas_engine.data.reading import open_scan
+from nas_engine.data.scan import BLANK
 
 
 def inspect_scan(path: Path, frame: int | None = None, name: str | None = None) -> dict[str, Any]:
@@ -16,7 +17,7 @@ def inspect_scan(path: Path, frame: int | None = None, name: str | None = None) 
     slices, rows, columns, channels = scan.pixels.shape
     shape = [columns, rows, slices] if scan.is_volume else [rows, columns]
     spacing = scan.spacing and list(scan.spacing[::-1] if scan.is_volume else scan.spacing[1:])
-    blank = ["it is blank: every pixel has the same value"] if scan.is_blank else []
+    blank = [BLANK] if scan.is_blank else []
     return {
         "shape": shape + [channels] * (channels > 1),
         "min": scan.pixels.min().item(),
@@ -27,6 +28,5 @@ def inspect_scan(path: Path, frame: int | None = None, name: str | None = None) 
         "kind": "volume" if scan.is_volume else "picture",
         "channels": channels,
         "depth": scan.depth,
-        "first_pixel": scan.pixels[0, 0, 0].tolist(),
         "problems": [*scan.notes, *blank],
     }

@@ -64,7 +64,7 @@ def resampled(region: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 
 def bounds(region: np.ndarray) -> list[tuple[int, int]]:
     """Along each axis, the first index inside the region and the first beyond it."""
-    by_row = region.any(axis=2)
+    by_row = np.asarray(region.any(axis=2))
     profiles = (by_row.any(axis=1), by_row.any(axis=0), region.any(axis=(0, 1)))
     return [(int(hits[0]), int(hits[-1]) + 1) for hits in map(np.flatnonzero, profiles)]
 

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from nas_engine.errors import InputError
 
+DAMAGED = "is cut short or damaged"
+
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
@@ -27,7 +29,7 @@ def decoding(kind: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception:
-        raise InputError(f"the {kind} is cut short or damaged") from None
+        raise InputError(f"the {kind} {DAMAGED}") from None
 
 
 def some(names: Iterable[object], shown: int = 5) -> str:

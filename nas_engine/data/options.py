@@ -18,6 +18,11 @@ def _text(title: str, description: str) -> Any:
     return Field(default=None, title=title, description=description, max_length=200)
 
 
+def is_declined(column: str | None) -> bool:
+    """Whether the user typed none, rather than leaving the choice to the importer."""
+    return (column or "").lower() == "none"
+
+
 class ImportOptions(BaseModel):
     """How a dataset is read. Changing these needs no new upload."""
 
@@ -119,6 +124,11 @@ class ImportOptions(BaseModel):
         title="Split seed",
         description="The same seed draws the same split. Change it to draw another.",
     )
+
+    @property
+    def replaces_given_split(self) -> bool:
+        counts = (self.val_per_class, self.test_per_class)
+        return is_declined(self.split_column) or counts != (None, None)
 
 
 class Preprocessing(BaseModel):

@@ -15,13 +15,10 @@ from nas_engine.errors import InputError
 
 def settle_given_split(drafts: list[Draft], options: ImportOptions, report: Report) -> list[Draft]:
     """Keep, refuse or discard the split that came with the data. It needs no pixels."""
-    if not any(draft.split for draft in drafts):
-        return drafts
-    is_declined = (options.split_column or "").lower() == "none"
-    if is_declined or options.val_per_class or options.test_per_class is not None:
-        report.general.append("The split that came with the data is replaced by a new one.")
+    if options.replaces_given_split:
         for draft in drafts:
             draft.split = None
+    if not any(draft.split for draft in drafts):
         return drafts
     sides = defaultdict(set)
     for draft in drafts:
@@ -137,7 +134,9 @@ def _check_sides(drafts: list[Draft], options: ImportOptions, report: Report) ->
         )
     if absent["test"] == labels:
         report.general.append("There is no test split, so no final score can be given.")
-    for split, wanted in (("val", options.val_per_class), ("test", options.test_per_class)):
+    for split, wanted in zip(
+        SPLITS[1:], (options.val_per_class, options.test_per_class), strict=True
+    ):
         if absent[split] and absent[split] != labels:
             report.general.append(f"The {split} split lacks the class {some(absent[split])}.")
         if wanted and (off := [label for label in labels if counts[split, label] != wanted]):

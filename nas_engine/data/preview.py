@@ -8,12 +8,13 @@ import numpy as np
 from PIL import Image
 
 from nas_engine.data.fitting import fit_framing, lacks, request_for
-from nas_engine.data.framing import VIEW_AXES, Framing, Loaded, view
+from nas_engine.data.framing import Framing, Loaded
 from nas_engine.data.manifest import Case, Manifest
 from nas_engine.data.messages import naming
 from nas_engine.data.options import Axis, Preprocessing
 from nas_engine.data.parallel import in_parallel
 from nas_engine.data.reading import ScanFiles
+from nas_engine.data.scan import VIEW_AXES, view
 from nas_engine.data.sources import open_source
 from nas_engine.errors import InputError
 

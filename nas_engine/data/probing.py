@@ -14,7 +14,7 @@ from nas_engine.data.messages import some
 from nas_engine.data.options import ImportOptions
 from nas_engine.data.parallel import in_parallel
 from nas_engine.data.reading import ScanFiles
-from nas_engine.data.scan import Scan, depths_clash
+from nas_engine.data.scan import BLANK, Scan, depths_clash
 from nas_engine.data.sources import Source
 from nas_engine.errors import InputError
 from nas_engine.progress import Progress
@@ -30,6 +30,7 @@ class Probed:
     depth: Depth
     units: str | None
     is_colour: bool
+    is_two_valued: bool
     grid: Grid | None
     digest: bytes
     mask_digest: int | None
@@ -52,7 +53,7 @@ def probe_all(
             usable.append(probed)
             for note in probed.notes:
                 report.remark(draft.name, note)
-    usable = _of_one_kind(usable, report) if usable else []
+    usable = _of_one_kind(_without_masks(usable, report), report) if usable else []
     _check_units(usable, options, report)
     return usable
 
@@ -66,7 +67,7 @@ def _probe(source: Source, draft: Draft, options: ImportOptions) -> Probed | str
         return f"it is in {scan.units}, but the dataset was declared to be in {options.units}"
     is_blank, notes, grid = scan.is_blank, scan.notes, None
     if is_blank:
-        notes += ("it is blank: every pixel has the same value",)
+        notes += (BLANK,)
     try:
         region = _region(source, draft, scan, options.frame)
     except InputError as error:
@@ -74,6 +75,8 @@ def _probe(source: Source, draft: Draft, options: ImportOptions) -> Probed | str
         draft, region = replace(draft, mask=None), None
     if scan.is_volume:
         mask_shape = None if region is None else [b - a for a, b in masks.bounds(region)]
+        if draft.slices and draft.slices[1] > len(scan.pixels):
+            notes += (f"its last slice in the sheet is beyond its {len(scan.pixels)} axial slices",)
         grid = Grid.model_validate(
             {"shape": scan.pixels.shape[:3], "spacing": scan.spacing, "mask_shape": mask_shape}
         )
@@ -83,6 +86,7 @@ def _probe(source: Source, draft: Draft, options: ImportOptions) -> Probed | str
         depth=scan.depth,
         units=scan.units,
         is_colour=_is_colour(scan.pixels),
+        is_two_valued=not is_blank and _is_two_valued(scan.pixels),
         grid=grid,
         digest=duplicates.digest(scan),
         mask_digest=None if region is None else zlib.crc32(np.packbits(region).data),
@@ -94,6 +98,22 @@ def _probe(source: Source, draft: Draft, options: ImportOptions) -> Probed | str
 def _is_colour(pixels: np.ndarray) -> bool:
     """Grey scans are often saved with three equal channels."""
     return any((pixels[..., 0] != pixels[..., other]).any() for other in range(1, pixels.shape[-1]))
+
+
+def _is_two_valued(pixels: np.ndarray) -> bool:
+    middle_row = pixels[len(pixels) // 2, pixels.shape[1] // 2]
+    # One row settles it for nearly every real scan.
+    return all(((part == part.min()) | (part == part.max())).all() for part in (middle_row, pixels))
+
+
+def _without_masks(scans: list[Probed], report: Report) -> list[Probed]:
+    """Catch masks whose names gave no hint, unless the dataset is black and white throughout."""
+    if sum(scan.is_two_valued for scan in scans) > 0.75 * len(scans):
+        return scans
+    for scan in scans:
+        if scan.is_two_valued:
+            report.skip(scan.draft.name, "it has only two values, so it is a mask and not a scan")
+    return [scan for scan in scans if not scan.is_two_valued]
 
 
 def _region(source: Source, draft: Draft, scan: Scan, frame: int | None) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """The one road from files to pixels, shared by import, training and prediction."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from nas_engine.data.discovery import discover, is_dicom, pair_of
 from nas_engine.data.medmnist import Arrays
-from nas_engine.data.messages import some
+from nas_engine.data.messages import DAMAGED, some
 from nas_engine.data.readers.nifti import header_size, read_nifti
 from nas_engine.data.readers.pictures import is_picture, read_picture
 from nas_engine.data.scan import Scan
@@ -33,7 +34,7 @@ class ScanFiles:
         if is_dicom(data):
             from nas_engine.data.readers.dicom import read_dicom
 
-            return read_dicom([data, *others], as_mask)
+            return read_dicom(itertools.chain([data], others), as_mask)
         if is_picture(data):
             return read_picture(data, least_side, as_mask)
         if header_size(data):
@@ -61,6 +62,10 @@ def open_scan(path: Path) -> Iterator[ScanFiles]:
         if len(items) > 1:
             names = some(item.name for item in items)
             raise InputError(f"it holds {len(items)} scans ({names}); give one at a time")
+        # Losing an end slice leaves no gap to notice.
+        for name, cause in found.refused:
+            if cause.endswith(DAMAGED):
+                raise InputError(f"{name}: {cause}")
         if not items:
             causes = "".join(f" {name}: {cause}." for name, cause in found.refused[:1])
             raise InputError(f"it holds no scan.{causes}")

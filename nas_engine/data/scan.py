@@ -6,10 +6,18 @@ from typing import Self
 import numpy as np
 
 from nas_engine.data.manifest import Depth
+from nas_engine.data.options import Axis
 from nas_engine.errors import InputError
 
 Spacing = tuple[float, float, float]
 MIN_SIDE = 4
+BLANK = "it is blank: every pixel has the same value"
+# For each view, the canonical axes that are its slices, rows and columns.
+VIEW_AXES: dict[Axis, tuple[int, int, int]] = {
+    "axial": (0, 1, 2),
+    "coronal": (1, 0, 2),
+    "sagittal": (2, 0, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,12 @@ def _canonical(pixels: np.ndarray, affine: np.ndarray) -> tuple[np.ndarray, np.n
     turn = orientations.io_orientation(affine)
     turned = affine @ orientations.inv_ornt_aff(turn, pixels.shape[:3])
     return orientations.apply_orientation(pixels, turn), turned
+
+
+def view(array: np.ndarray, axis: Axis) -> np.ndarray:
+    """A canonical volume cut along `axis`, with the head at the top of side and front views."""
+    turned = np.moveaxis(array, VIEW_AXES[axis], (0, 1, 2))
+    return turned if axis == "axial" else turned[:, ::-1]
 
 
 def depths_clash(first: Depth, second: Depth) -> bool:

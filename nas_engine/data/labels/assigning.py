@@ -11,7 +11,7 @@ from nas_engine.data.labels.names import plain_number
 from nas_engine.data.labels.sheets import Sheets, apply_sheets, load_tables, spelling_key
 from nas_engine.data.labels.tables import Table
 from nas_engine.data.messages import some
-from nas_engine.data.options import ImportOptions
+from nas_engine.data.options import ImportOptions, is_declined
 from nas_engine.data.sources import Source
 from nas_engine.errors import InputError
 
@@ -36,7 +36,7 @@ def label_scans(
     if not any(draft.split for draft in drafts):
         for draft, place in zip(drafts, located, strict=True):
             draft.split = place.split
-    if "group_column" not in sheets.mapping and (options.group_column or "").lower() != "none":
+    if not any(draft.group for draft in drafts) and not is_declined(options.group_column):
         _infer_groups(drafts, [] if sheets.has_labels else located, report)
     _attach_masks(drafts, [mask for mask in found.masks if mask.name not in named_masks], report)
     _unify(drafts, "group")
@@ -123,9 +123,14 @@ def _attach_masks(drafts: list[Draft], masks: list[Item], report: Report) -> Non
         elif draft.mask is None and found:
             names = some(mask.name for mask in found)
             report.remark(draft.name, f"it has several masks ({names}); name one in a mask column")
-    for mask in masks:
-        if mask.name not in used:
-            report.skip(mask.name, "it is named like a mask, but is not the one mask of any scan")
+    strays = [mask.name for mask in masks if mask.name not in used]
+    for name in strays:
+        report.skip(name, "it is named like a mask, but is not the one mask of any scan")
+    if len(strays) > len(used):
+        report.general.append(
+            f"Files named like masks match no scan: {some(strays, 3)}. If they are scans, rename "
+            "them; if they are masks, name them in a mask column."
+        )
 
 
 def _labelled(drafts: list[Draft], sheets: Sheets, report: Report) -> list[Draft]:

@@ -39,6 +39,7 @@ _ROWS_SAMPLED = 300
 class Columns:
     roles: dict[str, str]  # role -> column
     flags: list[str]  # one-hot class columns, where there is no label column
+    second_group: str | None  # lesion ids, for the rows that have no patient id
     kept: list[str]
     withheld: list[str]  # columns that would identify a person
 
@@ -88,7 +89,10 @@ def map_columns(table: Table, index: NameIndex, options: ImportOptions) -> Colum
     flags = [] if "label" in roles or options.label_column else _flags(table, rest)
     rest = [column for column in rest if column not in flags]
     withheld = [column for column in rest if _IDENTITY.fullmatch(_key(column))]
-    return Columns(roles, flags, [column for column in rest if column not in withheld], withheld)
+    kept = [column for column in rest if column not in withheld]
+    lesions = (column for column in kept if _PATTERNS["group"][1].fullmatch(_key(column)))
+    second_group = None if options.group_column else next(lesions, None)
+    return Columns(roles, flags, second_group, kept, withheld)
 
 
 def _tiers(role: str, table: Table, options: ImportOptions) -> list[list[str]]:

@@ -87,6 +87,11 @@ class NameIndex:
             return self._only(found, key)
         return self._numbered_folder(key) if stem == key else []
 
+    def is_folder(self, text: str, item: Item) -> bool:
+        """Whether `text`, which found `item`, did so by naming a folder above it."""
+        last, own = (without_extension(_key(name)).rpartition("/")[2] for name in (text, item.name))
+        return last != own and _unpadded(last) != _unpadded(own)
+
     def _is_all(self, ending: str, item: Item) -> bool:
         return ending.count("/") >= item.name.count("/") - self._depth
 
@@ -110,7 +115,7 @@ class NameIndex:
 
     @cached_property
     def _numbered(self) -> dict[str, list[Item]]:
-        numbered = defaultdict(list)
+        numbered: dict[str, list[Item]] = defaultdict(list)
         for key, items in self._files.items():
             if key[-1].isdigit():
                 numbered[_unpadded(key)] += items

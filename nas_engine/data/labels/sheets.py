@@ -10,7 +10,7 @@ from nas_engine.data.labels.names import NameIndex, plain_number, split_mentione
 from nas_engine.data.labels.tables import Table, read_tables
 from nas_engine.data.manifest import SplitName
 from nas_engine.data.messages import naming, some
-from nas_engine.data.options import ImportOptions
+from nas_engine.data.options import ImportOptions, is_declined
 from nas_engine.data.sources import Source
 from nas_engine.errors import InputError
 
@@ -18,7 +18,7 @@ _NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"
 # Not "NA" or "None": those are real class names.
 _NO_LABEL = {"", "?", "n/a", "#n/a", "nan", "#ref!", "#value!", "#name?", "#div/0!"}
 # The class that a published sheet format means by raising none of its flags.
-_UNFLAGGED = {("melanoma", "seborrheic_keratosis"): "nevus"}
+_UNFLAGGED: dict[tuple[str, ...], str] = {("melanoma", "seborrheic_keratosis"): "nevus"}
 
 
 @dataclass
@@ -77,8 +77,7 @@ def apply_sheets(
                     f"{table.name}: skipped, because none of its columns ({listed}) names the "
                     "scans. If one should, choose it as the file column."
                 )
-    has_masks = any("mask" in columns.roles for _, columns in mapped)
-    masks = NameIndex(found.masks + found.scans if has_masks else [])
+    masks = NameIndex(found.masks)
     by_sheet = {split_mentioned(table.name.rpartition("/")[2]) for table, _ in mapped}
     for table, columns in mapped:
         _describe(sheets, table, columns, report)
@@ -151,17 +150,27 @@ class _Rows:
         return items
 
     def _draft(self, item: Item, row: dict[str, str], where: str) -> Draft:
-        group = self._cell(row, "group")
         with naming(where):
             return Draft(
                 item=item,
                 label=self._label(row),
-                group=None if group.casefold() in _NO_VALUE else group,
+                group=self._group(row, item),
                 split=self._split(self._cell(row, "split")),
                 mask=self._mask(self._cell(row, "mask"), item, where),
                 slices=_slices(self._cell(row, "first_slice"), self._cell(row, "last_slice")),
                 extra={column: row[column] for column in self.columns.kept if row[column]},
             )
+
+    def _group(self, row: dict[str, str], item: Item) -> str | None:
+        if (group := self._cell(row, "group")).casefold() not in _NO_VALUE:
+            return group
+        second = self.columns.second_group
+        if second and row[second].casefold() not in _NO_VALUE:
+            return f"{second} {row[second]}"
+        # A row that labels a whole folder describes one patient, whatever its column is called.
+        name = self._cell(row, "file")
+        is_folder = not is_declined(self.options.group_column) and self.scans.is_folder(name, item)
+        return name if is_folder else None
 
     def _label(self, row: dict[str, str]) -> str:
         if not (flags := self.columns.flags):
@@ -173,7 +182,7 @@ class _Rows:
         return next((flag for flag in flags if plain_number(row[flag]) == "1"), unflagged)
 
     def _split(self, text: str) -> SplitName | None:
-        if text.casefold() in _NO_VALUE:
+        if text.casefold() in _NO_VALUE or self.options.replaces_given_split:
             return self.split
         if split := split_named(text):
             return split
@@ -186,7 +195,7 @@ class _Rows:
         if name.casefold() in _NO_VALUE:
             return None
         try:
-            found = self.masks.find(name)
+            found = self.masks.find(name) or self.scans.find(name)
         except InputError:
             found = []
         if len(found) == 1 and found[0] != item:

@@ -36,9 +36,8 @@ def read_nifti(data: bytes, voxel_data: bytes | None, frame: int | None) -> Scan
     import nibabel
 
     with decoding("NIfTI file"):
-        size = header_size(data)
-        kind: Any = nibabel.Nifti1Header if size == 348 else nibabel.Nifti2Header
-        header = kind(_stream(data).read(size), check=False)
+        kind: Any = nibabel.Nifti1Header if header_size(data) == 348 else nibabel.Nifti2Header
+        header = kind(_stream(data).read(kind.sizeof_hdr), check=False)
         is_single = header["magic"].item().startswith(b"n+")
         if not is_single and voxel_data is None:
             raise InputError("it is only a header: there is no .img file with it")

@@ -5,35 +5,23 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-from PIL import (
-    BmpImagePlugin,
-    ExifTags,
-    Image,
-    ImageFile,
-    ImageOps,
-    JpegImagePlugin,
-    PngImagePlugin,
-    TiffImagePlugin,
-)
+from PIL import ExifTags, Image, ImageFile, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from nas_engine.data import limits
 from nas_engine.data.messages import decoding
 from nas_engine.data.scan import Scan
 from nas_engine.errors import InputError
 
-# Called directly rather than through Image.open, so that our pixel limit is the one that counts.
-_OPENERS = {
-    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
-    b"\x89PNG": PngImagePlugin.PngImageFile,
-    b"BM": BmpImagePlugin.BmpImageFile,
-    **dict.fromkeys(TiffImagePlugin.PREFIXES, TiffImagePlugin.TiffImageFile),
-}
+Image.MAX_IMAGE_PIXELS = None  # our own adjustable limit is checked instead
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP")
+_MAGIC = (b"\xff\xd8\xff", b"\x89PNG", b"BM", *TiffImagePlugin.PREFIXES)
 _DEEP_GREY = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
 def is_picture(data: bytes) -> bool:
-    return data.startswith(tuple(_OPENERS))
+    return data.startswith(_MAGIC)
 
 
 def read_picture(data: bytes, least_side: int | None = None, as_mask: bool = False) -> Scan:
@@ -42,7 +30,7 @@ def read_picture(data: bytes, least_side: int | None = None, as_mask: bool = Fal
         image = _open(data)
         if isinstance(image, TiffImagePlugin.TiffImageFile) and len(pages := _pages(image)) > 1:
             return _stack(data, image, pages, as_mask)
-        full_size, is_jpeg = image.size, image.format == "JPEG"
+        full_size, is_jpeg = image.size, image.format in ("JPEG", "MPO")
         if not is_jpeg:
             return Scan.picture(_decode(data, image, as_mask))
         if least_side:
@@ -53,8 +41,10 @@ def read_picture(data: bytes, least_side: int | None = None, as_mask: bool = Fal
 
 
 def _open(data: bytes) -> ImageFile.ImageFile:
-    opener = next(opener for magic, opener in _OPENERS.items() if data.startswith(magic))
-    image = opener(io.BytesIO(data))
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise InputError("the picture is cut short, damaged or of a rare kind") from None
     limits.PIXELS.check(image.width * image.height)
     return image
 
@@ -83,8 +73,17 @@ def _stack(data: bytes, image: ImageFile.ImageFile, pages: list[int], as_mask: b
 
 
 def _decode(data: bytes, image: ImageFile.ImageFile, as_mask: bool) -> np.ndarray:
-    if image.mode in _DEEP_GREY or (as_mask and image.mode == "P"):
+    tags = getattr(image, "tag_v2", {})
+    if image.mode in _DEEP_GREY:
+        values = _upright(image)
+        # Pillow inverts a TIFF whose zero is white only up to 8 bits.
+        is_negative = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
+        return ~values if is_negative and image.mode != "F" else values
+    if as_mask and image.mode == "P" and not _is_reordered(image):
         return _upright(image)
+    is_planar = tags.get(ExifTags.Base.PlanarConfiguration) == 2
+    if is_planar and max(tags.get(ExifTags.Base.BitsPerSample, (1,))) > 8:
+        raise InputError("its 16-bit colours lie in separate planes; save it interleaved")
     if ";16" in _raw_mode(image) and image.format != "BMP":
         return _deep_colour(data, image)
     ImageOps.exif_transpose(image, in_place=True)
@@ -93,13 +92,20 @@ def _decode(data: bytes, image: ImageFile.ImageFile, as_mask: bool) -> np.ndarra
         flat = Image.new(mode, image.size)  # black, like the empty parts of a scan
         see_through = image.convert(mode + "A")
         flat.paste(see_through, mask=see_through)
-        return np.atleast_3d(flat)
-    return np.atleast_3d(image if image.mode == mode else image.convert(mode))
+        return np.atleast_3d(np.asarray(flat))
+    return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
 def _upright(image: Image.Image) -> np.ndarray:
     ImageOps.exif_transpose(image, in_place=True)
-    return np.atleast_3d(image)
+    return np.atleast_3d(np.asarray(image))
+
+
+def _is_reordered(mask: Image.Image) -> bool:
+    """Whether a palette's black background is not entry 0, as PNG optimisers leave it."""
+    palette = mask.getpalette() or []
+    lit = [any(palette[3 * index : 3 * index + 3]) for index in np.flatnonzero(mask.histogram())]
+    return any(palette[:3]) and not all(lit)
 
 
 def _raw_mode(image: ImageFile.ImageFile) -> str:

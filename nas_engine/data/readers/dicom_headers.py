@@ -1,0 +1,68 @@
+"""What a DICOM header says about its file, and whether that file is a scan at all."""
+
+import logging
+import warnings
+from typing import IO, Any
+
+import pydicom
+from pydicom.dataset import Dataset
+
+from nas_engine.data.messages import decoding
+from nas_engine.errors import InputError
+
+# pydicom quotes odd header values, such as names, in its warnings and logs.
+pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+logging.getLogger("pydicom").disabled = True
+warnings.filterwarnings("ignore", module=r"pydicom\b")
+
+_NOT_SCANS = {
+    "SEG": "a DICOM segmentation (SEG)",
+    "RTSTRUCT": "a set of radiotherapy contours (RTSTRUCT)",
+    "RTDOSE": "a radiotherapy dose map (RTDOSE)",
+    "RTPLAN": "a radiotherapy plan (RTPLAN)",
+    "SR": "a structured report (SR)",
+}
+
+
+def check_is_scan(header: Dataset) -> None:
+    if kind := _NOT_SCANS.get(str(header.get("Modality"))):
+        raise InputError(f"it is {kind}, not a scan")
+    if "DirectoryRecordSequence" in header:
+        raise InputError("it is a DICOMDIR index, not a scan")
+    if not header.get("Rows") or not header.get("Columns"):
+        raise InputError("it is not a scan: this DICOM file holds no picture")
+    image_type = str(header.get("ImageType", "")).upper()
+    if "LOCALIZER" in image_type:
+        raise InputError("it is a localizer, not a scan")
+    if "MOSAIC" in image_type:
+        raise InputError("it is a mosaic of many slices; convert it to NIfTI first")
+
+
+def frame_count(header: Dataset) -> int:
+    return int(header.get("NumberOfFrames") or 1)
+
+
+def frame_value(header: Dataset, frame: int, group: str, keyword: str) -> Any:
+    """A value that enhanced files keep in functional groups, and others at the top."""
+    for sequence, position in (
+        ("PerFrameFunctionalGroupsSequence", frame),
+        ("SharedFunctionalGroupsSequence", 0),
+    ):
+        entries = header.get(sequence)
+        if entries and (found := entries[position].get(group)) and keyword in found[0]:
+            return found[0].get(keyword)
+    return header.get(keyword)
+
+
+def identify(file: IO[bytes]) -> tuple[str | None, str | None, int]:
+    """The series that the file is one slice of (if it is), its patient id and its frames."""
+    with decoding("DICOM file"):
+        header = pydicom.dcmread(file, stop_before_pixels=True)
+        check_is_scan(header)
+        frames = frame_count(header)
+        is_slice = frames == 1 and (
+            frame_value(header, 0, "PlanePositionSequence", "ImagePositionPatient")
+            or header.get("Modality") in ("CT", "MR", "PT")
+        )
+        series = str(header.get("SeriesInstanceUID", "")) if is_slice else None
+        return series, str(header.get("PatientID") or "") or None, frames
