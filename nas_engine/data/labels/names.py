@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from nas_engine.data.discovery import Item, shared_depth, without_extension
 from nas_engine.data.labels.tables import tidy
@@ -28,10 +28,11 @@ def plain_number(text: str) -> str:
     return (match[1].lstrip("0") or "0") if match else text
 
 
+@lru_cache(maxsize=1024)
 def split_named(text: str) -> SplitName | None:
     """The split that a cell or folder such as `Validation` or `train_set` stands for."""
-    words = [word for word in re.split(r"[\s_-]+", text.lower()) if word not in _FILLER_WORDS]
-    return _SPLIT_WORDS.get("".join(words))
+    words = re.split(r"[\s_.-]+", unicodedata.normalize("NFKC", text).lower())
+    return _SPLIT_WORDS.get("".join(word for word in words if word not in _FILLER_WORDS))
 
 
 def split_mentioned(name: str) -> SplitName | None:

@@ -71,6 +71,8 @@ def apply_sheets(
             if columns:
                 mapped.append((table, columns))
                 sheets.files += [] if file in sheets.files else [file]
+            elif not table.rows:
+                report.skip(table.name, "it has no rows under its header")
             else:
                 listed = some(table.columns, 12)
                 report.general.append(

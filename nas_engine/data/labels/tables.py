@@ -16,7 +16,7 @@ from nas_engine.errors import InputError
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _HEADER_WITHIN = 50
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\u200b\u200e\u200f\u2060\ufeff]")
 
 Row = tuple[int, list[str]]  # its number as the user's program shows it, and its cells
 
@@ -71,7 +71,7 @@ def _delimited(data: bytes) -> list[list[str]]:
     match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if match is None:
         raise InputError("its text cannot be read; save it as CSV UTF-8")
-    text = str(match)
+    text = f"{match}\n\n"  # ends with an empty row, unless an open quote swallows it
 
     def parse(separator: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -81,7 +81,10 @@ def _delimited(data: bytes) -> list[list[str]]:
         widths = Counter(len(row) for row in itertools.islice(parse(separator), 200) if row[1:])
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
-    return list(parse(max("\t;,|", key=regularity)))
+    rows = list(parse(max("\t;,|", key=regularity)))
+    if rows[-1]:
+        raise InputError(f"a quotation mark in row {len(rows)} is never closed")
+    return rows
 
 
 def _filled_rows(grid: list[list[str]]) -> list[Row]:
@@ -90,9 +93,7 @@ def _filled_rows(grid: list[list[str]]) -> list[Row]:
 
 
 def tidy(text: str) -> str:
-    if not text.isascii():
-        text = _INVISIBLE.sub("", unicodedata.normalize("NFC", text))
-    return " ".join(text.split())
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
 
 
 def _table(name: str, rows: list[Row], is_heading: Callable[[str], bool]) -> Table:

@@ -12,6 +12,7 @@ from pydicom.dataset import Dataset
 from nas_engine.data import limits
 from nas_engine.data.manifest import Depth
 from nas_engine.data.messages import decoding
+from nas_engine.data.readers.dicom_codecs import decode
 from nas_engine.data.readers.dicom_headers import check_is_scan, frame_count, frame_value
 from nas_engine.data.readers.suv import suv_factors
 from nas_engine.data.scan import VIEW_AXES, Scan, view
@@ -92,14 +93,7 @@ def _stack(
 
 def _stored(header: Dataset, as_mask: bool) -> np.ndarray:
     """The file's frames × rows × columns × channels, with colour as RGB."""
-    syntax = header.file_meta.TransferSyntaxUID
-    try:
-        is_supported = dicom_pixels.get_decoder(syntax).is_available
-    except NotImplementedError:
-        is_supported = False
-    if not is_supported:
-        raise InputError(f"its compression ({syntax.name}) is not supported")
-    stored = dicom_pixels.pixel_array(header)
+    stored = decode(header, header.Rows * header.Columns * frame_count(header))
     if header.PhotometricInterpretation == "PALETTE COLOR" and not as_mask:
         stored = dicom_pixels.apply_color_lut(stored, header)[..., :3]
         if stored.dtype != np.uint8 and header.BitsStored <= 8:
