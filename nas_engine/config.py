@@ -1,0 +1,237 @@
+"""A run's settings: the one source for the command line, the forms, the API and the docs.
+
+The defaults are the `auto` preset. Each class is one group on the form, titled by its docstring.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from nas_engine.data.options import Preprocessing
+
+BASELINE_NAMES = r"vgg8|vgg11|vgg16|vgg16-imagenet|caclassnet|timm:\w[\w.-]*"
+BASELINE_CHOICES = "vgg8, vgg11, vgg16, vgg16-imagenet, caclassnet or timm:NAME"
+
+
+def setting(default: Any, title: str, description: str, *bounds: float, **extra: Any) -> Any:
+    limits: dict[str, Any] = dict(zip(("ge", "le"), bounds, strict=False))
+    return Field(default, title=title, description=description, **limits, **extra)
+
+
+def _names(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Budget(Group):
+    """Budget"""
+
+    minutes: float | None = setting(
+        None, "Minutes", "Working time, from preparing the data to the exported model.", 0.1, 43200
+    )
+    trials: int | None = setting(
+        None, "Trials", "Search trials in all, instead of a time. Makes a run repeatable.", 1, 20000
+    )
+    seed: int = setting(0, "Seed", "Decides every random choice.", 0, 2**31 - 1)
+
+
+class Search(Group):
+    """Search"""
+
+    strategy: Literal["hill-climbing", "evolution", "random-morphisms", "random-cells"] = setting(
+        "hill-climbing", "Strategy", "How new networks are proposed. The random ones are controls."
+    )
+    select_by: Literal["loss", "accuracy"] = setting(
+        "loss", "Select by", "The validation score that decides which network is best."
+    )
+    search_fraction: float = setting(
+        1, "Share of data", "The share of the training images used before final training.", 0.01, 1
+    )
+    search_epochs: int = setting(4, "Epochs a trial", "For each candidate.", 1, 10000)
+    search_rate: float = setting(0.002, "Learning rate", "For each candidate.", 1e-7, 10)
+    max_parameters: int | None = setting(
+        560_000, "Most parameters", "No candidate is larger.", 100, 10**9
+    )
+    max_multiply_adds: int | None = setting(
+        None, "Most multiply-adds", "No candidate does more work for one image.", 1000, 10**13
+    )
+
+
+class HillClimbing(Group):
+    """Hill climbing"""
+
+    start_filters: int = setting(16, "First filters", "In the starting network.", 1, 1024)
+    start_growth: int = setting(
+        4, "Filter growth", "Filters double block by block, up to this many times the first.", 1, 32
+    )
+    start_pools: int | None = setting(
+        None, "Pools", "Blocks that end in a pool. Empty: chosen from the image size.", 0, 10
+    )
+    head: Literal["average", "flatten"] = setting(
+        "average", "Head", "How the last map reaches the output layer."
+    )
+    start_epochs: int = setting(20, "First epochs", "For the starting network.", 1, 10000)
+    start_rate: float = setting(0.005, "First learning rate", "For the starting network.", 1e-7, 10)
+    start_restart: int | None = setting(
+        None, "First restarts", "Epochs between warm restarts for the starting network.", 1, 10000
+    )
+    iterations: int | None = setting(
+        None, "Iterations", "Empty: as many as the budget allows.", 0, 10000
+    )
+    offspring: int = setting(
+        3, "Offspring", "Changed copies in an iteration; the unchanged parent joins them.", 1, 100
+    )
+    morphisms: int = setting(2, "Morphisms", "Random changes in each offspring.", 1, 20)
+    morphism_noise: float = setting(
+        0.05, "Noise", "Parts copied filters, as a share of their weights' spread.", 0, 1
+    )
+    random_morphisms: int = setting(
+        10, "Longest random chain", "The most changes in a candidate of random-morphisms.", 1, 200
+    )
+
+
+class Evolution(Group):
+    """Aging evolution"""
+
+    population: int = setting(16, "Population", "Networks alive at a time.", 2, 10000)
+    steps: int | None = setting(
+        None,
+        "Steps",
+        "Mutations after the first population. Empty: as the budget allows.",
+        0,
+        20000,
+    )
+    sample: int | None = setting(
+        None, "Tournament", "Networks drawn to pick a parent. Empty: a quarter of all.", 1, 10000
+    )
+    parallel: int = setting(
+        4, "Trials at once", "A trial is bred only from those at least this far before it.", 1, 256
+    )
+    operation_mutation: float = setting(0.475, "Operation mutation", "Its relative chance.", 0, 1)
+    state_mutation: float = setting(0.475, "Hidden state mutation", "Its relative chance.", 0, 1)
+    identity_mutation: float = setting(0.05, "Identity mutation", "Its relative chance.", 0, 1)
+    identity_operation: bool = setting(False, "Identity operation", "Offer it as a sixth.")
+    cell_nodes: int = setting(2, "Nodes a cell", "Each is the sum of two operations.", 1, 8)
+    cell_filters: int = setting(8, "Cell filters", "At first; doubled at each reduction.", 1, 256)
+    normal_cells: int = setting(1, "Normal cells", "Before each reduction cell.", 0, 12)
+    reductions: int = setting(2, "Reduction cells", "Each halves the map.", 1, 6)
+    final_filters: int | None = setting(
+        None, "Finalists' filters", "Scales finalists up; they then train from scratch.", 1, 256
+    )
+    final_normal_cells: int | None = setting(
+        None, "Finalists' normal cells", "Scales finalists up; they then train from scratch.", 0, 12
+    )
+
+
+class Final(Group):
+    """Final training and repeats"""
+
+    finalists: int = setting(1, "Finalists", "The best networks that train on.", 1, 100)
+    final_epochs: int | None = setting(
+        60, "Final epochs", "For a finalist or a fixed network. Empty: until time is up.", 1, 100000
+    )
+    final_rate: float = setting(0.004, "Final learning rate", "Also for a fixed network.", 1e-7, 10)
+    final_restart: int | None = setting(
+        None, "Final restarts", "Epochs between warm restarts in final training.", 1, 10000
+    )
+    final_share: float = setting(
+        0.45, "Final share", "The most of a time budget kept for final training.", 0.05, 0.9
+    )
+    repeats: int = setting(1, "Repeats", "Independent searches, which share the budget.", 1, 50)
+    ensemble: bool = setting(True, "Ensemble", "Serve the mean of the repeats' winners.")
+    retrains: int = setting(
+        0, "Retrainings", "Of the winner, from scratch, on random patient-level splits.", 0, 50
+    )
+
+
+class Optimiser(Group):
+    """Training"""
+
+    optimiser: Literal["adamw", "adam", "sgd"] = setting("adamw", "Optimiser", "For all training.")
+    schedule: Literal["one-cycle", "cosine", "constant"] = setting(
+        "one-cycle", "Schedule", "How the learning rate moves, between restarts if there are any."
+    )
+    batch_size: int = setting(32, "Batch size", "Images in a training step.", 2, 4096)
+    momentum: float = setting(0.9, "Momentum", "SGD's momentum, or Adam's first beta.", 0, 0.999)
+    weight_decay: float = setting(0.05, "Weight decay", "Not on batch norm or biases.", 0, 1)
+    upsample: bool = setting(False, "Upsample classes", "Repeat rare classes until all are equal.")
+
+
+class Augmentation(Group):
+    """Augmentation"""
+
+    rotation: float = setting(15, "Rotation", "Degrees, either way.", 0, 180)
+    shift: float = setting(0.1, "Shift", "As a share of the image's side, either way.", 0, 0.5)
+    shift_pixels: int | None = setting(None, "Shift in pixels", "Replaces the share.", 0, 512)
+    zoom: float = setting(0.1, "Zoom", "0.1 means from 0.9 to 1.1.", 0, 0.5)
+    flips: Literal["auto", "none", "horizontal", "both"] = setting(
+        "auto",
+        "Flips",
+        "auto: both for colour photographs, none for grey scans, where sides matter.",
+    )
+    copies: int | None = setting(
+        None, "Fixed copies", "Augment once, into this many copies. Empty: anew each epoch.", 1, 100
+    )
+
+
+class Baselines(Group):
+    """Baselines and controls"""
+
+    model: str | None = setting(
+        None,
+        "Fixed network",
+        "Train this one network instead of searching.",
+        pattern=f"^(start|{BASELINE_NAMES})$",
+        json_schema_extra={"allowed": f"start, {BASELINE_CHOICES}"},
+    )
+    compare: bool = setting(
+        False,
+        "Add baselines and controls",
+        "After the search, train the baselines, a random search and the starting network.",
+    )
+    baselines: Annotated[
+        tuple[Annotated[str, Field(pattern=f"^({BASELINE_NAMES})$")], ...], BeforeValidator(_names)
+    ] = setting(
+        ("vgg8", "vgg11", "vgg16", "caclassnet", "timm:resnet18.a1_in1k"),
+        "Baselines",
+        "The networks to compare with.",
+        max_length=20,
+        json_schema_extra={"allowed": f"up to 20 of {BASELINE_CHOICES}, with commas between"},
+    )
+    baseline_epochs: int = setting(30, "Baseline epochs", "For each baseline.", 1, 100000)
+    baseline_repeats: int = setting(1, "Baseline repeats", "Trainings of each baseline.", 1, 50)
+    vgg_batch_norm: bool = setting(False, "VGG batch norm", "After each convolution.")
+    vgg_dropout: float = setting(0.5, "VGG dropout", "After each hidden dense layer.", 0, 0.9)
+    caclassnet_filters: int = setting(12, "CAclassNET filters", "In each block.", 1, 512)
+    caclassnet_kernel: int = setting(12, "CAclassNET kernel", "Its side in pixels.", 1, 31)
+    caclassnet_dense1: int = setting(64, "CAclassNET dense 1", "Units.", 1, 4096)
+    caclassnet_dense2: int = setting(32, "CAclassNET dense 2", "Units.", 1, 4096)
+
+
+class Settings(
+    Baselines,
+    Augmentation,
+    Optimiser,
+    Final,
+    Evolution,
+    HillClimbing,
+    Search,
+    Preprocessing,
+    Budget,
+):
+    @property
+    def uses_cells(self) -> bool:
+        return self.strategy in ("evolution", "random-cells")
+
+
+GROUPS: dict[str, type[BaseModel]] = {
+    "Budget": Budget,
+    "Images": Preprocessing,
+    **{
+        str(group.__doc__): group
+        for group in (Search, HillClimbing, Evolution, Final, Optimiser, Augmentation, Baselines)
+    },
+}

@@ -1,0 +1,107 @@
+"""A local run with all around it: preparing the data, baselines and controls, `result.json`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from nas_engine import NOTICE
+from nas_engine.data.manifest import Manifest
+from nas_engine.data.store import Store, prepare
+from nas_engine.errors import InputError
+from nas_engine.files import write_text
+from nas_engine.local.folder import RunFolder, RunRecord
+from nas_engine.local.watcher import Watcher
+from nas_engine.presets import resolve
+from nas_engine.search import comparisons
+from nas_engine.search.problem import Problem, settle
+from nas_engine.search.winners import spreads
+from nas_engine.serving.predictor import Predictor
+from nas_engine.spaces.baselines import reference_sizes
+
+
+def describe(manifest: Manifest, preset: str, overrides: Mapping[str, Any]) -> RunRecord:
+    summary = manifest.summary()
+    settings = settle(resolve(preset, overrides), summary)
+    return RunRecord(
+        preset=preset,
+        overrides=dict(overrides),
+        settings=settings,
+        problem=Problem.of(summary, settings),
+        data_fingerprint=manifest.fingerprint,
+    )
+
+
+def prepare_once(folder: RunFolder, source: Path, manifest: Manifest, watcher: Watcher) -> None:
+    if not folder.workspace.store.exists():
+        watcher.stage_begins("Preparing the images")
+        prepare(source, manifest, folder.load().settings, folder.workspace.store, watcher.progress)
+
+
+def complete(
+    folder: RunFolder, watcher: Watcher, began: float, device: str | None = None, test: bool = False
+) -> dict[str, Any]:
+    """Do whatever the run still lacks, and give what `result.json` then holds."""
+    result = _finish(folder, watcher, began, device, test)
+    record = folder.load()
+    others = comparisons.comparisons(record.settings, folder.history(), record.seconds)
+    for name, settings in others.items():
+        other = folder.comparison(name)
+        if watcher.stop_requested() and not other.path.exists():
+            continue
+        other.open(
+            record.model_copy(update={"settings": settings, "seconds": 0, "exported": False})
+        )
+        watcher.stage_begins(comparisons.title(name))
+        try:
+            found = _finish(other, watcher, monotonic(), device, test)
+            row = {key: found[key] for key in found.keys() & {"seconds", "best", "spread", "test"}}
+        except InputError as error:
+            row = {"error": str(error)}
+        result["comparisons"].append({"name": name, "title": comparisons.title(name), **row})
+        _write_result(folder, result)
+    return result
+
+
+def _finish(
+    folder: RunFolder, watcher: Watcher, began: float, device: str | None, test: bool
+) -> dict[str, Any]:
+    if not folder.load().exported:
+        # Importing torch takes seconds, which a finished run has no need to spend.
+        from nas_engine.local.runner import Runner
+        from nas_engine.training.device import open_device
+
+        Runner(folder, open_device(device), watcher, began).run()
+    record, history, predictor = folder.load(), folder.history(), Predictor(folder.model)
+    store = Store(folder.workspace.store)
+    sizes = reference_sizes(record.problem.input, record.problem.classes, record.settings)
+    result = {
+        "notice": NOTICE,
+        "seconds": record.seconds,
+        "classes": store.classes,
+        "notes": store.notes,
+        "best": predictor.card.summary(),
+        "spread": spreads(record.settings, history),
+        "reference_sizes": {
+            title: {"parameters": size.parameters, **asdict(size)} for title, size in sizes.items()
+        },
+        "comparisons": [],
+        "settings": record.settings.model_dump(mode="json"),
+        "trials": [trial.record() for trial in history],
+    }
+    # A test score, once given, stays on the record.
+    if test or "test" in _read_result(folder):
+        result["test"] = predictor.score(store, "test").model_dump()
+    _write_result(folder, result)
+    return result
+
+
+def _read_result(folder: RunFolder) -> dict[str, Any]:
+    file = folder.path / "result.json"
+    return json.loads(file.read_bytes()) if file.exists() else {}
+
+
+def _write_result(folder: RunFolder, result: dict[str, Any]) -> None:
+    write_text(folder.path / "result.json", json.dumps(result, indent=1))

@@ -1,0 +1,103 @@
+"""The folder that a command-line run lives in, and resumes from."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, TypeAdapter
+
+from nas_engine.config import Settings
+from nas_engine.errors import InputError
+from nas_engine.files import write_text
+from nas_engine.search.problem import Problem
+from nas_engine.search.trials import Trial
+from nas_engine.workspace import Workspace
+
+FORMAT_VERSION = 1
+TRIAL = TypeAdapter(Trial)
+LOCK = ".lock"
+
+
+class RunRecord(BaseModel):
+    format_version: int = FORMAT_VERSION
+    preset: str
+    overrides: dict[str, Any]
+    settings: Settings
+    problem: Problem
+    data_fingerprint: str
+    seconds: float = 0
+    exported: bool = False
+
+
+class Busy(InputError):
+    pass
+
+
+class RunFolder:
+    def __init__(self, path: Path, store: Path | None = None) -> None:
+        self.path = path
+        self.workspace = Workspace(store or path / "prepared", path / "weights")
+        self.model = path / "model"
+        self.stop_request = path / "stop"
+        self._record = path / "run.json"
+
+    def comparison(self, name: str) -> "RunFolder":
+        return RunFolder(self.path / "comparisons" / name.replace(":", "-"), self.workspace.store)
+
+    def check_usable(self) -> None:
+        """A run replaces files of its own names, so it never moves into someone else's folder."""
+        if not self.path.exists() or self._record.exists():
+            return
+        if not self.path.is_dir() or any(entry.name != LOCK for entry in self.path.iterdir()):
+            raise InputError(f"{self.path} holds other files. Give a new or empty folder.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = FileLock(self.path / LOCK)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise Busy(f"{self.path} is in use by a run that is still going.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def open(self, wanted: RunRecord) -> RunRecord:
+        """Begin this run, or find it begun."""
+        if not self._record.exists():
+            self.save(wanted)
+        found = self.load()
+        differing = [
+            name for name, value in wanted.settings if getattr(found.settings, name) != value
+        ]
+        if differing or found.data_fingerprint != wanted.data_fingerprint:
+            cause = f"another {', '.join(differing)}" if differing else "other data"
+            raise InputError(
+                f"{self.path} holds a run with {cause}. Repeat its command to resume it, "
+                "or give another folder."
+            )
+        return found
+
+    def load(self) -> RunRecord:
+        if not self._record.is_file():
+            raise InputError(f"{self.path} holds no run.")
+        stored = json.loads(self._record.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{self.path} was made by a newer mednas. Upgrade to use it.")
+        return RunRecord.model_validate(stored)
+
+    def save(self, record: RunRecord) -> None:
+        write_text(self._record, record.model_dump_json(indent=1))
+
+    def history(self) -> list[Trial]:
+        files = sorted((self.path / "trials").glob("*.json"), key=lambda file: int(file.stem))
+        return [TRIAL.validate_json(file.read_bytes()) for file in files]
+
+    def save_trial(self, trial: Trial) -> None:
+        write_text(
+            self.path / "trials" / f"{trial.spec.number}.json", TRIAL.dump_json(trial).decode()
+        )

@@ -1,0 +1,1 @@
+"""Architectures built as torch modules, and weights carried from parent to child."""

@@ -1,0 +1,69 @@
+"""From any architecture to a torch module that gives one logit a class, and to disk and back."""
+
+from pathlib import Path
+
+import torch
+from pydantic import TypeAdapter
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from nas_engine.files import staged
+from nas_engine.networks.cells import CellNetwork
+from nas_engine.networks.layers import LayerNetwork
+from nas_engine.spaces.architecture import Architecture, TimmNet
+from nas_engine.spaces.cells import CellNet
+from nas_engine.spaces.layers import LayerNet
+
+ARCHITECTURE: TypeAdapter[Architecture] = TypeAdapter(Architecture)
+
+
+def build(architecture: Architecture, pretrained: bool = False) -> nn.Module:
+    """With `pretrained`, an architecture that names published weights gets them."""
+    if isinstance(architecture, CellNet):
+        return CellNetwork(architecture)
+    if isinstance(architecture, LayerNet) and not (pretrained and architecture.pretrained):
+        return LayerNetwork(architecture)
+    # timm takes seconds to import, and a search never needs it.
+    from nas_engine.networks.pretrained import copy_matching_layers, timm_network
+
+    input, classes = architecture.input, architecture.classes
+    if isinstance(architecture, TimmNet):
+        return timm_network(architecture.name, input, classes, pretrained)
+    network = LayerNetwork(architecture)
+    copy_matching_layers(timm_network(str(architecture.pretrained), input, classes, True), network)
+    return network
+
+
+def count_parameters(network: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in network.parameters())
+
+
+def count_multiply_adds(network: nn.Module, architecture: Architecture) -> int:
+    if not isinstance(architecture, TimmNet):
+        return architecture.size().multiply_adds
+    image = torch.zeros(1, *architecture.input, device=next(network.parameters()).device)
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        network.eval()(image)
+    return counter.get_total_flops() // 2
+
+
+def save_tensors(tensors: dict[str, Tensor], path: Path, **metadata: str) -> None:
+    with staged(path) as draft:
+        save_file({name: t.cpu().contiguous() for name, t in tensors.items()}, draft, metadata)
+
+
+def read_metadata(path: Path) -> dict[str, str]:
+    with safe_open(path, "pt") as file:
+        return file.metadata()
+
+
+def save_network(network: nn.Module, architecture: Architecture, path: Path) -> None:
+    save_tensors(network.state_dict(), path, architecture=architecture.model_dump_json())
+
+
+def load_network(path: Path) -> nn.Module:
+    network = build(ARCHITECTURE.validate_json(read_metadata(path)["architecture"]))
+    network.load_state_dict(load_file(path))
+    return network

@@ -1,0 +1,67 @@
+"""A tree of layers as a torch module. Weights are named by layer id, wherever a layer sits."""
+
+from itertools import pairwise, zip_longest
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nas_engine.spaces.layers import Conv, LayerNet, Merge, Pool, Sequence
+
+
+class ConvBlock(nn.Module):
+    """A convolution and its batch norm. The ReLU is left to the network, which can pool first."""
+
+    def __init__(self, channels: int, layer: Conv) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(
+            channels, layer.filters, layer.kernel, padding=layer.kernel // 2, bias=not layer.norm
+        )
+        self.norm = nn.BatchNorm2d(layer.filters) if layer.norm else nn.Identity()
+        self.even_kernel = layer.kernel % 2 == 0
+        if self.conv.bias is not None:
+            # Without batch norm, torch's default lets the signal fade through a deep stack.
+            nn.init.kaiming_normal_(self.conv.weight, nonlinearity="relu")
+            nn.init.zeros_(self.conv.bias)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.conv(images)
+        # An even kernel, padded alike on both sides, gives one row and column too many.
+        return self.norm(maps[..., 1:, 1:] if self.even_kernel else maps)
+
+
+class LayerNetwork(nn.Module):
+    def __init__(self, architecture: LayerNet) -> None:
+        super().__init__()
+        self.architecture = architecture
+        shapes = architecture.shapes()
+        self.blocks = nn.ModuleDict(
+            {conv.id: ConvBlock(shapes[conv.id][0].channels, conv) for conv in architecture.convs()}
+        )
+        self.head = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(architecture.head_widths()))
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self._run(self.architecture.body, images)
+        features = maps.flatten(1) if self.architecture.head == "flatten" else maps.mean((2, 3))
+        *hidden, output = self.head
+        for dense in hidden:
+            features = dense(features).relu()
+            features = functional.dropout(features, self.architecture.dropout, self.training)
+        logits = output(features)
+        # Softmax over (0, z) is the sigmoid of z, so one loss serves two classes and many.
+        return functional.pad(logits, (1, 0)) if self.architecture.sigmoid else logits
+
+    def _run(self, layers: Sequence, maps: Tensor) -> Tensor:
+        relu_due = False
+        for layer, following in zip_longest(layers, layers[1:]):
+            if isinstance(layer, Conv):
+                maps, relu_due = self.blocks[layer.id](maps), True
+            elif isinstance(layer, Pool):
+                maps = functional.max_pool2d(maps, 2)
+            elif isinstance(layer, Merge):
+                left, right = (self._run(branch, maps) for branch in layer.branches)
+                maps = (left + right) * 0.5 if layer.kind == "add" else torch.cat((left, right), 1)
+            # ReLU and max pooling commute, and after the pool it has a quarter of the values.
+            if relu_due and not isinstance(following, Pool):
+                maps, relu_due = maps.relu_(), False
+        return maps

@@ -1,0 +1,77 @@
+"""Dividing a run's minutes or trials among its searches and their stages."""
+
+from dataclasses import dataclass
+
+from nas_engine.config import Settings
+from nas_engine.search.trials import Training, Trial
+
+EXPORT_SECONDS = 2.0
+START_SHARE = 0.15
+# Below this, building and validating a network is all that a trial would have time for.
+SHORTEST_TRIAL_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """One search's part of the run. `end` is a working time; None where counts set the bounds."""
+
+    settings: Settings
+    begin: float
+    end: float | None
+    trials: int | None
+
+    @classmethod
+    def for_repeat(cls, settings: Settings, repeat: int, now: float) -> "Budget":
+        parts = settings.repeats - repeat + settings.retrains * settings.final_share
+        each = seconds_each(run_end(settings), now, parts)
+        trials = settings.trials and len(range(repeat, settings.trials, settings.repeats))
+        return cls(settings, now, each and now + each, trials)
+
+    def start(self) -> Training:
+        return Training(
+            epochs=self.settings.start_epochs,
+            seconds=self._seconds(START_SHARE),
+            rate=self.settings.start_rate,
+            restart=self.settings.start_restart,
+            fraction=self.settings.search_fraction,
+        )
+
+    def candidate(self, wanted: int) -> Training:
+        """Cut short where needed, so that about `wanted` candidates fit the search's time."""
+        return Training(
+            epochs=self.settings.search_epochs,
+            seconds=self._seconds((1 - START_SHARE) * (1 - self.settings.final_share) / wanted),
+            rate=self.settings.search_rate,
+            fraction=self.settings.search_fraction,
+        )
+
+    def allows(self, wanted: int, used: int, now: float, like: Trial | None, each: Training) -> int:
+        """How many of `wanted` more candidates to train, if they cost about what `like` did."""
+        if self.end is None:
+            return wanted if self.trials is None else min(wanted, self.trials - used)
+        final = self.settings.final_share * (self.end - self.begin)
+        candidate = each.seconds or 0
+        if like:
+            epoch = _epoch_seconds(like)
+            candidate = min(candidate, epoch * self.settings.search_epochs)
+            if self.settings.final_epochs:
+                epochs = self.settings.final_epochs * self.settings.finalists
+                final = min(final, epoch * epochs / self.settings.search_fraction)
+        # Half a batch of slack: final training absorbs the difference either way.
+        return wanted if now + wanted * candidate / 2 + final <= self.end else 0
+
+    def _seconds(self, share: float) -> float | None:
+        return self.end and max((self.end - self.begin) * share, SHORTEST_TRIAL_SECONDS)
+
+
+def run_end(settings: Settings) -> float | None:
+    """The working time by which the last trial has to end."""
+    return settings.minutes and settings.minutes * 60 - EXPORT_SECONDS
+
+
+def seconds_each(end: float | None, now: float, parts: float) -> float | None:
+    return end and max((end - now) / parts, 0.01)
+
+
+def _epoch_seconds(trial: Trial) -> float:
+    return trial.result.seconds / max(trial.result.epochs, 1)

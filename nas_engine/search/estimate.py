@@ -1,0 +1,88 @@
+"""How long a run will take, from a rehearsal of its plan in which nothing trains."""
+
+from collections.abc import Iterable
+from random import Random
+
+from nas_engine.config import Settings
+from nas_engine.search.comparisons import comparisons
+from nas_engine.search.planning import protocol
+from nas_engine.search.problem import Problem, Space
+from nas_engine.search.replay import Replay
+from nas_engine.search.trials import Outcome, Scores, Trial, TrialSpec
+from nas_engine.spaces.architecture import Architecture, TimmNet
+
+# Work is counted in multiply-adds. Small networks spend most of their time moving activations.
+ACTIVATION_WORK = 120
+VALIDATION_SHARE = 0.25
+# Two CPU cores; trials that this machine has finished replace the guess.
+DEFAULT_WORK_PER_SECOND = 2.5e10
+# A timm network's size is unknown until it is built; this is a ResNet-18's.
+TIMM_WORK_PER_PIXEL = 42_000
+# A longer search is rehearsed this far and extrapolated, so that a form can ask as one types.
+REHEARSED_TRIALS = 100
+
+
+def estimate_seconds(settings: Settings, problem: Problem, speed: float | None = None) -> float:
+    """Working time on one worker, baselines and controls included."""
+    seconds, trials = 0.0, []
+    if not settings.minutes or (settings.model and settings.final_epochs):
+        work, trials = _rehearse(settings, problem)
+        seconds = work / (speed or DEFAULT_WORK_PER_SECOND)
+    if settings.minutes:
+        seconds = min(seconds or settings.minutes * 60, settings.minutes * 60)
+    others = comparisons(settings, trials, seconds).values()
+    return seconds + sum(estimate_seconds(other, problem, speed) for other in others)
+
+
+def measured_speed(trials: Iterable[Trial]) -> float | None:
+    """Work a second in these trials' training steps."""
+    done = [trial for trial in trials if trial.outcome]
+    seconds = sum(trial.result.train_seconds for trial in done)
+    work = sum(_image_work(trial.spec.architecture) * trial.result.train_images for trial in done)
+    return work / seconds if seconds else None
+
+
+def _rehearse(settings: Settings, problem: Problem) -> tuple[float, list[Trial]]:
+    """The work of a run, scaled up from its first repeat."""
+    count = _search_trials(settings)
+    rehearsed = min(count, REHEARSED_TRIALS)
+    once = settings.model_copy(update={"repeats": 1, "trials": rehearsed, "minutes": None})
+    trials: list[Trial] = []
+
+    def finish_at_once(spec: TrialSpec) -> Trial:
+        # Scores are drawn at random, so that networks grow about as selection would grow them.
+        loss = Random(spec.seed).random() - spec.generation
+        scores = Scores(loss=loss, accuracy=-loss, balanced_accuracy=0, auc=None)
+        trials.append(Trial(spec, "done", Outcome.model_construct(val=scores)))  # type: ignore[call-arg]
+        return trials[-1]
+
+    protocol(Replay(Space(once, problem), [], 0, finish_at_once))
+    times = {"search": settings.repeats * count / rehearsed, "retrain": 1}
+    work = sum(
+        _trial_work(trial.spec, settings, problem) * times.get(trial.spec.stage, settings.repeats)
+        for trial in trials
+    )
+    return work, trials
+
+
+def _search_trials(settings: Settings) -> int:
+    """In one repeat."""
+    bounds = [settings.trials and settings.trials // settings.repeats]
+    if settings.uses_cells and settings.steps is not None:
+        bounds.append(settings.population + settings.steps)
+    if not settings.uses_cells and settings.iterations is not None:
+        bounds.append(1 + settings.iterations * (settings.offspring + 1))
+    return min((bound for bound in bounds if bound), default=1)
+
+
+def _trial_work(spec: TrialSpec, settings: Settings, problem: Problem) -> float:
+    train = problem.train_images * spec.training.fraction * (settings.copies or 1)
+    images = train + problem.val_images * VALIDATION_SHARE
+    return _image_work(spec.architecture) * images * (spec.training.epochs or 0)
+
+
+def _image_work(architecture: Architecture) -> float:
+    if isinstance(architecture, TimmNet):
+        return TIMM_WORK_PER_PIXEL * architecture.input.height * architecture.input.width
+    size = architecture.size()
+    return size.multiply_adds + ACTIVATION_WORK * size.activations

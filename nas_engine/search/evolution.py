@@ -1,0 +1,66 @@
+"""Aging evolution over cells (Real et al. 2019; Bargagna et al. 2024), and its random control."""
+
+from collections import deque
+from random import Random
+from typing import get_args
+
+from nas_engine.search.budget import Budget
+from nas_engine.search.problem import DRAWS, Space
+from nas_engine.search.replay import Replay
+from nas_engine.search.trials import Proposal, Training, Trial, ranked
+from nas_engine.spaces.cells import CellNet
+from nas_engine.spaces.mutations import MutationKind, mutate
+
+# With a time budget, trials are sized so that the population turns over about this often.
+WANTED_TURNOVERS = 3
+
+
+def evolve(run: Replay, budget: Budget) -> list[Trial]:
+    settings = run.settings
+    size, window = settings.population, min(settings.parallel, settings.population)
+    most = None if settings.steps is None else size + settings.steps
+    training = budget.candidate(min(most or WANTED_TURNOVERS * size, WANTED_TURNOVERS * size))
+    # Appending to a full deque is the removal of the oldest.
+    population: deque[Trial] = deque(maxlen=size)
+    trials: list[Trial] = []
+
+    def propose(rng: Random) -> Proposal:
+        if settings.strategy == "evolution" and len(trials) >= size and population:
+            return _offspring(run.space, list(population), training, rng)
+        return Proposal(stage="search", architecture=run.space.random_cells(rng), training=training)
+
+    while len(trials) != most:
+        if len(trials) >= window:
+            # Trials join in the order planned, so the lineage ignores the order they finish in.
+            population += run.best([trials[-window]])
+        newest = population[-1] if population else None
+        if trials and not budget.allows(window, len(trials), run.now, newest, training):
+            break
+        trials.append(run.trial(propose))
+    return trials
+
+
+def _offspring(space: Space, population: list[Trial], training: Training, rng: Random) -> Proposal:
+    settings = space.settings
+    sample = rng.choices(population, k=settings.sample or max(1, settings.population // 4))
+    parent = ranked(sample, settings.select_by)[0].spec
+    assert isinstance(parent.architecture, CellNet)
+    child, change = _mutation(space, parent.architecture, rng)
+    return Proposal(
+        stage="search",
+        architecture=child,
+        training=training,
+        parent=parent.number,
+        generation=parent.generation + 1,
+        changes=(change,),
+    )
+
+
+def _mutation(space: Space, net: CellNet, rng: Random) -> tuple[CellNet, str]:
+    settings = space.settings
+    chances = (settings.operation_mutation, settings.state_mutation, settings.identity_mutation)
+    for kind in rng.choices(get_args(MutationKind), chances, k=DRAWS):
+        child, change = mutate(net, kind, space.operations, rng)
+        if space.fits(child):
+            return child, change
+    return mutate(net, "identity", space.operations, rng)

@@ -1,0 +1,135 @@
+"""What a search knows of its data, and the networks that it can start from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import log2, sqrt
+from random import Random
+from typing import Any, get_args
+
+from nas_engine.config import Settings
+from nas_engine.spaces.architecture import Architecture
+from nas_engine.spaces.baselines import baseline
+from nas_engine.spaces.cells import CellNet, CellOperation
+from nas_engine.spaces.layers import LayerNet, chain
+from nas_engine.spaces.mutations import random_cell
+from nas_engine.spaces.values import Shape, Value
+from nas_engine.validation import SettingError
+
+AUTO_SIDE = 64
+LAST_MAP_SIDE = 4
+DRAWS = 200
+
+
+class Problem(Value):
+    input: Shape
+    classes: int
+    train_images: int
+    val_images: int
+
+    @classmethod
+    def of(cls, summary: Mapping[str, Any], settings: Settings) -> "Problem":
+        """From a manifest's summary."""
+        return cls(
+            input=Shape(summary["channels"], *image_size(summary["native_size"], settings)),
+            classes=len(summary["classes"]),
+            train_images=summary["splits"]["train"],
+            val_images=summary["splits"]["val"],
+        )
+
+
+def settle(settings: Settings, summary: Mapping[str, Any]) -> Settings:
+    """The settings as they run on this dataset, or a refusal if they cannot."""
+    settings = settings.model_copy(
+        update={"image_size": image_size(summary["native_size"], settings)}
+    )
+    if not settings.model:
+        Space(settings, Problem.of(summary, settings)).start(Random(0))
+    return settings
+
+
+def image_size(native: tuple[int, int], settings: Settings) -> tuple[int, int]:
+    """The user's choice, or the images' own shape shrunk to about 64×64 pixels."""
+    if settings.image_size:
+        return settings.image_size
+    scale = AUTO_SIDE / sqrt(native[0] * native[1])
+    rows, columns = native if scale >= 1 else (8 * round(side * scale / 8) for side in native)
+    return min(max(rows, 8), 1024), min(max(columns, 8), 1024)
+
+
+@dataclass(frozen=True)
+class Space:
+    settings: Settings
+    problem: Problem
+
+    def fits(self, net: LayerNet | CellNet) -> bool:
+        return self._exceeded(net) is None
+
+    def fixed(self, name: str) -> Architecture:
+        if name == "start":
+            return self.start(Random(self.settings.seed))
+        return baseline(name, self.problem.input, self.problem.classes, self.settings)
+
+    def start(self, rng: Random) -> LayerNet | CellNet:
+        return self.random_cells(rng) if self.settings.uses_cells else self.start_layers()
+
+    def start_layers(self) -> LayerNet:
+        settings, input = self.settings, self.problem.input
+        pools = settings.start_pools
+        if pools is None:
+            pools = max(1, round(log2(min(input.height, input.width) / LAST_MAP_SIDE)))
+        growth = [min(2**block, settings.start_growth) for block in range(pools + 1)]
+        net = LayerNet(
+            input=input,
+            classes=self.problem.classes,
+            body=chain(input, [[settings.start_filters * times] for times in growth], pools),
+            head=settings.head,
+            sigmoid=self.problem.classes == 2,
+        )
+        if error := self._exceeded(net):
+            raise error
+        return net
+
+    def random_cells(self, rng: Random) -> CellNet:
+        settings = self.settings
+        for _ in range(DRAWS):
+            net = CellNet(
+                input=self.problem.input,
+                classes=self.problem.classes,
+                normal=random_cell(settings.cell_nodes, self.operations, rng),
+                reduction=random_cell(settings.cell_nodes, self.operations, rng),
+                filters=settings.cell_filters,
+                normal_cells=settings.normal_cells,
+                reductions=settings.reductions,
+            )
+            error = self._exceeded(net)
+            if error is None:
+                return net
+        assert error
+        raise error
+
+    @property
+    def operations(self) -> list[CellOperation]:
+        everything = get_args(CellOperation)
+        return [
+            name for name in everything if name != "identity" or self.settings.identity_operation
+        ]
+
+    def scaled(self, net: CellNet) -> CellNet:
+        """The network at the size that finalists train at."""
+        sizes = {
+            "filters": self.settings.final_filters,
+            "normal_cells": self.settings.final_normal_cells,
+        }
+        return net.model_copy(update={key: n for key, n in sizes.items() if n is not None})
+
+    def _exceeded(self, net: LayerNet | CellNet) -> SettingError | None:
+        forms = {net, self.scaled(net)} if isinstance(net, CellNet) else [net]
+        for measure in ("parameters", "multiply_adds"):
+            cap = getattr(self.settings, f"max_{measure}")
+            if cap and (needed := max(getattr(form.size(), measure) for form in forms)) > cap:
+                return SettingError(
+                    f"max_{measure}",
+                    f"{cap:,} is too low: a first network on this data needs {needed:,}. "
+                    "Raise it, or use fewer filters.",
+                )
+        return None

@@ -1,0 +1,66 @@
+"""Running a search protocol, written as straight-line code, over the trials so far.
+
+A protocol asks for trials in a fixed order. Those in the history are handed back with their
+results; the others are new. Needing an unfinished result ends the pass, to be replayed later.
+"""
+
+from collections.abc import Callable, Sequence
+from random import Random
+
+from nas_engine.config import Settings
+from nas_engine.search.problem import Space
+from nas_engine.search.trials import Proposal, Trial, TrialSpec, ranked
+
+
+class Waiting(Exception):
+    """The protocol needs the result of a trial that has not finished."""
+
+
+class Replay:
+    def __init__(
+        self,
+        space: Space,
+        history: Sequence[Trial],
+        elapsed: float,
+        begin: Callable[[TrialSpec], Trial] = Trial,
+    ) -> None:
+        self.space = space
+        self.settings: Settings = space.settings
+        self.repeat = 0
+        self.new: list[TrialSpec] = []
+        self._history = history
+        self._elapsed = elapsed
+        self._begin = begin
+        self._next = 0
+
+    @property
+    def now(self) -> float:
+        """The run's working time as it was, or is, when the next trial is planned."""
+        known = self._next < len(self._history)
+        return self._history[self._next].spec.planned_at if known else self._elapsed
+
+    def trial(self, propose: Callable[[Random], Proposal]) -> Trial:
+        """The next trial. `propose` is called only if it has not been planned before."""
+        number = self._next
+        self._next += 1
+        if number < len(self._history):
+            return self._history[number]
+        rng = Random(f"{self.settings.seed}/{number}")
+        spec = TrialSpec(
+            number=number,
+            repeat=self.repeat,
+            seed=rng.getrandbits(31),
+            planned_at=self._elapsed,
+            **dict(propose(rng)),
+        )
+        self.new.append(spec)
+        return self._begin(spec)
+
+    def wait_for(self, *trials: Trial) -> None:
+        if any(trial.pending for trial in trials):
+            raise Waiting
+
+    def best(self, trials: list[Trial], count: int = 1) -> list[Trial]:
+        """Up to `count` of the trials, once all have finished. A failed one is never chosen."""
+        self.wait_for(*trials)
+        return ranked(trials, self.settings.select_by)[:count]

@@ -1,0 +1,106 @@
+"""A trial: one training of one network, as it is planned and as it turns out."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from nas_engine.spaces.architecture import Architecture
+from nas_engine.spaces.morphisms import Morphism
+from nas_engine.spaces.values import Value
+
+Stage = Literal["start", "search", "final", "retrain", "fixed"]
+
+
+class Training(Value):
+    """It ends at `epochs` or after `seconds`, and its schedule follows whichever comes first."""
+
+    epochs: int | None
+    seconds: float | None
+    rate: float
+    restart: int | None = None
+    fraction: float = 1
+
+
+class Proposal(Value):
+    stage: Stage
+    architecture: Architecture
+    training: Training
+    parent: int | None = None
+    generation: int = 0
+    changes: tuple[str, ...] = ()
+    # With `inherits`, training starts from the parent's weights, carried through `morphisms`.
+    inherits: bool = False
+    morphisms: tuple[Morphism, ...] = ()
+
+
+class TrialSpec(Proposal):
+    number: int
+    repeat: int
+    seed: int
+    # The run's working time when this was planned, so that decisions by time replay alike.
+    planned_at: float
+
+
+class Scores(Value):
+    loss: float
+    accuracy: float
+    balanced_accuracy: float
+    auc: float | None
+
+    def rank(self, select_by: str) -> tuple[float, ...]:
+        """Lower is better. Accuracy often ties on a small validation set; loss then decides."""
+        return (self.loss,) if select_by == "loss" else (-self.accuracy, self.loss)
+
+
+class Epoch(Value):
+    number: int
+    train_loss: float
+    val: Scores
+
+
+class Outcome(Value):
+    val: Scores
+    initial_loss: float
+    parameters: int
+    multiply_adds: int
+    epochs: int
+    kept_epoch: int
+    train_images: int
+    train_seconds: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    spec: TrialSpec
+    status: str = "queued"
+    outcome: Outcome | None = None
+    error: str = ""
+
+    @property
+    def pending(self) -> bool:
+        return self.status not in ("done", "failed", "cancelled")
+
+    @property
+    def result(self) -> Outcome:
+        assert self.outcome, "only a trial that is done has a result"
+        return self.outcome
+
+    def record(self) -> dict[str, Any]:
+        """The trial as `result.json` and the API give it."""
+        shown = ("number", "stage", "repeat", "generation", "parent")
+        outcome = self.outcome.model_dump() if self.outcome else dict.fromkeys(Outcome.model_fields)
+        scores = outcome.pop("val") or dict.fromkeys(Scores.model_fields)
+        return {
+            **{name: getattr(self.spec, name) for name in shown},
+            "status": self.status,
+            "error": self.error,
+            "changes": list(self.spec.changes),
+            **{f"val_{name}": value for name, value in scores.items()},
+            **outcome,
+        }
+
+
+def ranked(trials: list[Trial], select_by: str) -> list[Trial]:
+    """The trials that are done, best first; among equals, the earlier in the list."""
+    done = [trial for trial in trials if trial.outcome]
+    return sorted(done, key=lambda trial: trial.result.val.rank(select_by))

@@ -1,0 +1,45 @@
+"""Which trials become the run's model, and how much repeats disagree."""
+
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from nas_engine.config import Settings
+from nas_engine.errors import InputError
+from nas_engine.search.trials import Scores, Trial, ranked
+
+
+def repeat_winners(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
+    """The best fully trained network of each repeat that has one, best first."""
+    finals = [trial for trial in history if trial.spec.stage in ("final", "fixed")]
+    winners: dict[int, Trial] = {}
+    for trial in ranked(finals, settings.select_by):
+        winners.setdefault(trial.spec.repeat, trial)
+    return list(winners.values())
+
+
+def members(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
+    """The trials to export, best first. Without a finished final, the best candidate stands in."""
+    winners = repeat_winners(settings, history) or ranked(list(history), settings.select_by)[:1]
+    if not winners:
+        reason = next((trial.error for trial in history if trial.error), "none had finished.")
+        raise InputError(f"No network could be trained: {reason}")
+    return winners if settings.ensemble else winners[:1]
+
+
+def spreads(settings: Settings, history: Sequence[Trial]) -> dict[str, dict[str, Any]]:
+    """Mean and standard deviation of validation scores, over repeats and over retrainings."""
+    groups = {
+        "repeats": repeat_winners(settings, history),
+        "retrains": [trial for trial in history if trial.spec.stage == "retrain" and trial.outcome],
+    }
+    return {name: _spread(trials) for name, trials in groups.items() if len(trials) > 1}
+
+
+def _spread(trials: list[Trial]) -> dict[str, Any]:
+    spread: dict[str, Any] = {"trials": sorted(trial.spec.number for trial in trials)}
+    for name in Scores.model_fields:
+        values = [getattr(trial.result.val, name) for trial in trials]
+        defined = None not in values
+        spread[f"val_{name}"] = {"mean": fmean(values), "sd": stdev(values)} if defined else None
+    return spread

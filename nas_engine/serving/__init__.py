@@ -1,0 +1,1 @@
+"""The model folder: writing it, and predicting from it without torch."""

@@ -1,0 +1,56 @@
+"""`model.json`: all that is known of a model, apart from its weights."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from nas_engine import NOTICE
+from nas_engine.data.recipe import Recipe
+from nas_engine.errors import InputError
+from nas_engine.search.trials import Scores
+from nas_engine.spaces.architecture import Architecture
+from nas_engine.spaces.values import Value
+
+FORMAT_VERSION = 1
+CARD, GRAPH, WEIGHTS = "model.json", "model.onnx", "model.safetensors"
+
+
+class Member(Value):
+    """One network. A model with several gives the mean of their probabilities."""
+
+    trial: int
+    architecture: Architecture
+    parameters: int
+    multiply_adds: int
+
+
+class ModelCard(Value):
+    format_version: int = FORMAT_VERSION
+    notice: str = NOTICE
+    classes: list[str]
+    preprocessing: Recipe
+    members: list[Member]
+    data_fingerprint: str
+    val: Scores
+
+    @classmethod
+    def load(cls, folder: Path) -> "ModelCard":
+        if not (folder / CARD).is_file():
+            hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
+            raise InputError(f"{folder} is not a model folder: it has no {CARD}.{hint}")
+        try:
+            stored = json.loads((folder / CARD).read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{folder} was made by a newer mednas. Upgrade to use it.")
+            return cls.model_validate(stored)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{folder / CARD} is damaged.") from None
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "trial": self.members[0].trial,
+            "members": [member.trial for member in self.members],
+            "parameters": sum(member.parameters for member in self.members),
+            "multiply_adds": sum(member.multiply_adds for member in self.members),
+            **{f"val_{name}": value for name, value in self.val},
+        }

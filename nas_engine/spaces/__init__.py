@@ -1,0 +1,1 @@
+"""Architectures as immutable JSON values, and the changes that searches make to them."""

@@ -1,0 +1,48 @@
+"""What every architecture is described with."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Shape(NamedTuple):
+    channels: int
+    height: int
+    width: int
+
+
+@dataclass(frozen=True)
+class Size:
+    """What a network, or a part of one, costs. Work is counted for one image."""
+
+    convolution_parameters: int = 0
+    head_parameters: int = 0
+    multiply_adds: int = 0
+    activations: int = 0
+
+    @property
+    def parameters(self) -> int:
+        return self.convolution_parameters + self.head_parameters
+
+    def __add__(self, other: "Size") -> "Size":
+        return Size(
+            self.convolution_parameters + other.convolution_parameters,
+            self.head_parameters + other.head_parameters,
+            self.multiply_adds + other.multiply_adds,
+            self.activations + other.activations,
+        )
+
+
+def convolution_size(weights: int, vectors: int, output: Shape) -> Size:
+    """`vectors` counts values for each filter: 1 for a bias, 2 for batch norm."""
+    pixels = output.height * output.width
+    return Size(weights + vectors * output.channels, 0, weights * pixels, output.channels * pixels)
+
+
+def dense_size(inputs: int, units: int) -> Size:
+    return Size(0, (inputs + 1) * units, inputs * units, units)

@@ -1,0 +1,54 @@
+"""An epoch's batches. Each follows from the seed and the epoch, so a resumed run sees the same."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nas_engine.config import Settings
+from nas_engine.spaces.values import Shape
+from nas_engine.training.augmentation import random_transforms, transform
+from nas_engine.training.data import TrainingData
+
+
+class Batches:
+    def __init__(self, data: TrainingData, settings: Settings, fraction: float, seed: int) -> None:
+        self.data, self.settings, self.seed = data, settings, seed
+        height, width, channels = data.train.pixels.shape[1:]
+        self.shape = Shape(channels, height, width)
+        # The run's seed, not the trial's: all candidates get the same subset and fixed copies.
+        rng = np.random.default_rng(settings.seed)
+        rows = choose_rows(data.train.labels, fraction, settings.upsample, rng)
+        self.rows = rows.repeat(settings.copies or 1)
+        # A copy made once is an image with a transform that never changes.
+        self.fixed = self._transforms(rng) if settings.copies else None
+        self.size = min(settings.batch_size, len(self.rows))
+        self.steps = len(self.rows) // self.size
+
+    def epoch(self, number: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Everything is drawn and sent to the device first, so a step waits for no host."""
+        rng = np.random.default_rng([self.seed, number])
+        order = rng.permutation(len(self.rows))[: self.steps * self.size].reshape(self.steps, -1)
+        drawn = self._transforms(rng) if self.fixed is None else self.fixed
+        train, device = self.data.train, self.data.mean.device
+        rows = torch.from_numpy(self.rows[order]).to(train.pixels.device)
+        labels = torch.from_numpy(train.labels[self.rows[order]]).to(device)
+        transforms = torch.from_numpy(drawn[order]).to(device)
+        for step in range(self.steps):
+            images = self.data.normalised(train.pixels.index_select(0, rows[step]))
+            images = transform(images, transforms[step])
+            yield images.contiguous(memory_format=torch.channels_last), labels[step]
+
+    def _transforms(self, rng: np.random.Generator) -> np.ndarray:
+        return random_transforms(len(self.rows), self.shape, self.settings, rng)
+
+
+def choose_rows(
+    labels: np.ndarray, fraction: float, upsample: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """The same share of each class; with `upsample`, repeated up to the largest's count."""
+    classes = [rng.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
+    classes = [rows[: max(1, round(len(rows) * fraction))] for rows in classes]
+    largest = max(map(len, classes))
+    return np.concatenate([np.resize(rows, largest) if upsample else rows for rows in classes])

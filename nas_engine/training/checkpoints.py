@@ -1,0 +1,64 @@
+"""The state of a training between two epochs, from which it goes on exactly as it would have."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+from safetensors.torch import load_file
+from torch import Tensor, nn, optim
+
+from nas_engine.networks.building import read_metadata, save_tensors
+from nas_engine.search.trials import Scores
+
+
+class Tally(BaseModel):
+    initial_loss: float
+    kept: Scores
+    kept_epoch: int = 0
+    epochs: int = 0
+    train_images: int = 0
+    train_seconds: float = 0
+    seconds: float = 0
+
+
+@dataclass
+class State:
+    """Random state is absent: each epoch seeds itself."""
+
+    network: nn.Module
+    optimiser: optim.Optimizer
+    tally: Tally
+    kept_weights: dict[str, Tensor]
+
+    def save(self, path: Path) -> None:
+        parts = {"network": self.network.state_dict(), "kept": self.kept_weights}
+        parts |= {
+            str(index): slots for index, slots in self.optimiser.state_dict()["state"].items()
+        }
+        tensors = {
+            f"{part}/{name}": t for part, named in parts.items() for name, t in named.items()
+        }
+        save_tensors(tensors, path, tally=self.tally.model_dump_json())
+
+    @classmethod
+    def load(cls, network: nn.Module, optimiser: optim.Optimizer, path: Path) -> "State":
+        parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, tensor in load_file(path).items():
+            part, name = key.split("/")
+            parts[part][name] = tensor
+        network.load_state_dict(parts.pop("network"))
+        kept_weights = parts.pop("kept", {})
+        slots = {int(index): named for index, named in parts.items()}
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": slots})
+        _match_layouts(optimiser)
+        tally = Tally.model_validate_json(read_metadata(path)["tally"])
+        return cls(network, optimiser, tally, kept_weights)
+
+
+def _match_layouts(optimiser: optim.Optimizer) -> None:
+    """Fused optimisers walk memory, so a slot must be laid out like its channels-last weight."""
+    for parameter, slots in optimiser.state.items():
+        for name, slot in slots.items():
+            if slot.shape == parameter.shape:
+                slots[name] = parameter.detach().clone().copy_(slot)

@@ -1,0 +1,53 @@
+"""Choosing the device, and setting the process up to train fast on it."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+
+import torch
+
+from nas_engine.errors import InputError
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+@dataclass(frozen=True)
+class Device:
+    torch: torch.device
+    # What training steps compute in. Validation and the exported model are always float32.
+    precision: "torch.dtype"
+
+
+@cache
+def open_device(name: str | None = None) -> Device:
+    """CUDA when present, else the CPU, unless `name` says otherwise."""
+    device = _named(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    # Loaded on first use otherwise, which would take seconds from the first trial's time.
+    for module in ("torch._dynamo", "sklearn.metrics"):
+        import_module(module)
+    if device.type == "cuda":
+        torch.backends.cudnn.deterministic = True
+        has_bfloat16 = torch.cuda.get_device_capability(device)[0] >= 8
+        return Device(device, torch.bfloat16 if has_bfloat16 else torch.float16)
+    _keep_freed_memory()
+    # Emulated bfloat16 is slower than float32.
+    capabilities = torch.cpu.get_capabilities()
+    has_bfloat16 = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+    return Device(device, torch.bfloat16 if has_bfloat16 else torch.float32)
+
+
+def _named(name: str) -> torch.device:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name not in ["cpu", *gpus, *(["cuda"] if gpus else [])]:
+        raise InputError(f"Device {name} is not here. Choose from: {', '.join(['cpu', *gpus])}.")
+    return torch.device(name)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, so each step would fault its pages in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

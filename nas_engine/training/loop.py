@@ -1,0 +1,137 @@
+"""The one training loop."""
+
+from dataclasses import dataclass
+from math import inf, isfinite
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nas_engine.config import Settings
+from nas_engine.evaluation.metrics import score
+from nas_engine.search.trials import Epoch, Scores, TrialSpec
+from nas_engine.training.batches import Batches
+from nas_engine.training.checkpoints import State, Tally
+from nas_engine.training.data import TrainingData
+from nas_engine.training.device import Device
+from nas_engine.training.monitor import Monitor, TrialFailed
+from nas_engine.training.optimisers import learning_rate, make_optimiser
+
+CHECKPOINT_SECONDS = 10
+VALIDATION_PIXELS = 2**18
+DIVERGED = "It diverged: the loss is no longer a number. Try a lower learning rate."
+
+
+@dataclass
+class Loop:
+    spec: TrialSpec
+    settings: Settings
+    batches: Batches
+    device: Device
+    monitor: Monitor
+    checkpoint: Path
+
+    def fit(self, network: nn.Module, began: float, deadline: float) -> Tally:
+        """Train `network` in place. `began` and `deadline` are times on the monotonic clock.
+
+        A candidate keeps its last weights, so that all are compared after the same training. The
+        later stages keep their best epoch on the validation split.
+        """
+        self.state = state = self._start(network)
+        tally, keeps_best = state.tally, self.spec.stage not in ("start", "search")
+        began -= tally.seconds
+        deadline = min(deadline, began + (self.spec.training.seconds or inf))
+        self.scaler = torch.GradScaler(enabled=self.device.precision == torch.float16)
+        # The schedule has to end in time for one last validation.
+        self.schedule_start = monotonic() - tally.seconds
+        self.schedule_seconds = max(deadline - self.validation_seconds - self.schedule_start, 1e-6)
+        saved, finished = monotonic(), False
+        while not finished:
+            train_loss, finished = self._train_epoch()
+            scores = self._validate(network)
+            tally.epochs += 1
+            select_by = self.settings.select_by
+            if not state.kept_weights or scores.rank(select_by) < tally.kept.rank(select_by):
+                tally.kept, tally.kept_epoch = scores, tally.epochs
+                state.kept_weights = _copy_weights(network) if keeps_best else {}
+            self.monitor.epoch_done(Epoch(number=tally.epochs, train_loss=train_loss, val=scores))
+            tally.seconds = monotonic() - began
+            if not finished and monotonic() - saved >= CHECKPOINT_SECONDS:
+                state.save(self.checkpoint)
+                saved = monotonic()
+        if keeps_best:
+            network.load_state_dict(state.kept_weights)
+        return tally
+
+    def _start(self, network: nn.Module) -> State:
+        network.to(self.device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        optimiser = make_optimiser(network, self.settings)
+        initial = self._validate(network)
+        if self.checkpoint.exists():
+            return State.load(network, optimiser, self.checkpoint)
+        # A finalist that only gets worse keeps the weights that it came with.
+        kept = _copy_weights(network) if self.spec.stage == "final" and self.spec.inherits else {}
+        return State(network, optimiser, Tally(initial_loss=initial.loss, kept=initial), kept)
+
+    def _train_epoch(self) -> tuple[float, bool]:
+        """The mean loss, and whether the training is over."""
+        tally, started = self.state.tally, monotonic()
+        torch.manual_seed(self.spec.seed + tally.epochs)
+        self.state.network.train()
+        total, steps, finished = torch.zeros((), device=self.device.torch), 0, False
+        for images, labels in self.batches.epoch(tally.epochs):
+            total += self._step(images, labels, self._progress(steps))
+            steps += 1
+            if finished := self.monitor.wrap_up() or self._progress(steps) >= 1:
+                break
+        loss = total.item() / steps
+        if not isfinite(loss):
+            raise TrialFailed(DIVERGED)
+        tally.train_images += steps * self.batches.size
+        tally.train_seconds += monotonic() - started
+        return loss, finished
+
+    def _progress(self, steps: int) -> float:
+        epochs = self.state.tally.epochs + steps / self.batches.steps
+        by_time = (monotonic() - self.schedule_start) / self.schedule_seconds
+        return max(epochs / (self.spec.training.epochs or inf), by_time)
+
+    def _step(self, images: Tensor, labels: Tensor, progress: float) -> Tensor:
+        optimiser, precision = self.state.optimiser, self.device.precision
+        for group in optimiser.param_groups:
+            group["lr"] = learning_rate(self.settings.schedule, self.spec.training, progress)
+        with torch.autocast(self.device.torch.type, precision, precision != torch.float32):
+            loss = functional.cross_entropy(self.state.network(images), labels)
+        optimiser.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.step(optimiser)
+        self.scaler.update()
+        return loss.detach()
+
+    def _validate(self, network: nn.Module) -> Scores:
+        started, data = monotonic(), self.batches.data
+        probabilities = validation_probabilities(network, data, self.monitor)
+        if not np.isfinite(probabilities).all():
+            raise TrialFailed(DIVERGED)
+        scores = score(data.val.labels, probabilities)
+        self.validation_seconds = monotonic() - started
+        return scores
+
+
+@torch.no_grad()
+def validation_probabilities(
+    network: nn.Module, data: TrainingData, monitor: Monitor
+) -> np.ndarray:
+    network.eval()
+    pixels, logits = data.val.pixels, []
+    for batch in pixels.split(max(1, VALIDATION_PIXELS // pixels.shape[1] // pixels.shape[2])):
+        monitor.wrap_up()
+        logits.append(network(data.normalised(batch)))
+    return torch.cat(logits).softmax(1).cpu().numpy()
+
+
+def _copy_weights(network: nn.Module) -> dict[str, Tensor]:
+    return {name: tensor.clone() for name, tensor in network.state_dict().items()}

@@ -1,0 +1,95 @@
+"""Running one planned trial: build or inherit, train, save."""
+
+from itertools import islice
+from math import inf
+from time import monotonic
+
+import torch
+from torch import nn
+
+from nas_engine.config import Settings
+from nas_engine.networks.building import (
+    build,
+    count_multiply_adds,
+    count_parameters,
+    load_network,
+    save_network,
+)
+from nas_engine.networks.inheritance import inherit
+from nas_engine.networks.layers import LayerNetwork
+from nas_engine.search.budget import run_end
+from nas_engine.search.trials import Outcome, TrialSpec
+from nas_engine.training.batches import Batches
+from nas_engine.training.data import load_training_data
+from nas_engine.training.device import Device
+from nas_engine.training.loop import Loop
+from nas_engine.training.monitor import Monitor, TrialFailed
+from nas_engine.workspace import Workspace
+
+CALIBRATION_IMAGES = 32
+OUT_OF_MEMORY = "It ran out of memory. Try a smaller batch size or image size, or lower caps."
+
+
+def run_trial(
+    spec: TrialSpec,
+    settings: Settings,
+    workspace: Workspace,
+    device: Device,
+    monitor: Monitor,
+    elapsed: float,
+) -> Outcome:
+    """`elapsed` is the run's working time so far. Raises `InputError` if this trial fails."""
+    deadline = monotonic() + (run_end(settings) or inf) - elapsed
+    try:
+        return _run(spec, settings, workspace, device, monitor, deadline)
+    except (MemoryError, RuntimeError) as error:
+        # The CPU's allocator raises a plain RuntimeError.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
+            error
+        ):
+            raise TrialFailed(OUT_OF_MEMORY) from error
+        raise TrialFailed(f"PyTorch could not train it: {error}") from error
+
+
+def _run(
+    spec: TrialSpec,
+    settings: Settings,
+    workspace: Workspace,
+    device: Device,
+    monitor: Monitor,
+    deadline: float,
+) -> Outcome:
+    began = monotonic()
+    torch.manual_seed(spec.seed)
+    data = load_training_data(workspace.store, device.torch)
+    if spec.stage == "retrain":
+        data = data.resplit(spec.seed)
+    batches = Batches(data, settings, spec.training.fraction, spec.seed)
+    network = _first_weights(spec, workspace, batches, settings.morphism_noise)
+    checkpoint = workspace.checkpoint(spec.number)
+    tally = Loop(spec, settings, batches, device, monitor, checkpoint).fit(network, began, deadline)
+    # A worker that has lost this trial to another must not overwrite the other's weights.
+    monitor.wrap_up()
+    save_network(network, spec.architecture, workspace.weights(spec.number))
+    checkpoint.unlink(missing_ok=True)
+    return Outcome(
+        val=tally.kept,
+        parameters=count_parameters(network),
+        multiply_adds=count_multiply_adds(network, spec.architecture),
+        **tally.model_dump(exclude={"kept"}),
+    )
+
+
+def _first_weights(
+    spec: TrialSpec, workspace: Workspace, batches: Batches, noise: float
+) -> nn.Module:
+    if spec.parent is None or not spec.inherits:
+        return build(spec.architecture, pretrained=True)
+    network = load_network(workspace.weights(spec.parent)).to(batches.data.mean.device)
+    if spec.morphisms:
+        needed = -(-CALIBRATION_IMAGES // batches.size)
+        images = torch.cat([images for images, _ in islice(batches.epoch(0), needed)])
+        for morphism in spec.morphisms:
+            assert isinstance(network, LayerNetwork)
+            network = inherit(network, morphism, images, noise)
+    return network

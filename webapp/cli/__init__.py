@@ -1,0 +1,25 @@
+"""The `mednas` command. Commands import what they need late, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from nas_engine import NOTICE
+from nas_engine.errors import InputError
+from webapp.cli import accounts, scans, searching, server
+
+app = typer.Typer(
+    help=f"Find a small, accurate classifier for labelled medical scans.\n\n{NOTICE}",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (server, accounts, scans, searching):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="mednas")
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

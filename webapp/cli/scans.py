@@ -1,0 +1,102 @@
+"""Commands that read scans: look at one, check a dataset, predict."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nas_engine import NOTICE
+from nas_engine.errors import InputError
+from webapp.cli.common import Assignments, Data, Json, assignments, existing, print_json
+
+if TYPE_CHECKING:
+    from nas_engine.data.manifest import Manifest
+    from nas_engine.data.options import ImportOptions
+
+app = typer.Typer()
+PROBLEMS_SHOWN = 10
+
+
+@app.command()
+def inspect(
+    scan: Annotated[Path, typer.Argument(help="A file, or a DICOM series folder.")],
+    json: Json = False,
+) -> None:
+    """Show what the reader sees in one scan, before resizing or normalising."""
+    from nas_engine.data.inspection import inspect_scan
+
+    facts = inspect_scan(existing(scan))
+    if json:
+        return print_json(facts)
+    return print(*(f"{name}: {value}" for name, value in facts.items()), sep="\n")
+
+
+@app.command()
+def check(data: Data, pairs: Assignments = None, json: Json = False) -> None:
+    """Show what an import of a dataset would hold, and every problem in it."""
+    from nas_engine.data.options import ImportOptions
+    from nas_engine.validation import validate
+
+    manifest = read_data(existing(data), validate(ImportOptions, assignments(pairs)), quiet=True)
+    summary = manifest.summary() | {"problems": manifest.problems}
+    if json:
+        return print_json(summary)
+    groups = (
+        f"{summary['groups']:,} patients or lesions" if summary["has_groups"] else "no patient ids"
+    )
+    print(f"{summary['images']:,} scans, {groups}")
+    for name, splits in summary["class_splits"].items():
+        print(f"{name}:", ", ".join(f"{count:,} {split}" for split, count in splits.items()))
+    return print(*manifest.problems or ["No problems."], sep="\n")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model folder, such as DIR/model.")],
+    scans: Annotated[list[Path], typer.Argument(help="Files, or DICOM series folders.")],
+    mask: Annotated[Path | None, typer.Option(help="The scan's mask.")] = None,
+    box: Annotated[str | None, typer.Option(help="Left,top,right,bottom in pixels.")] = None,
+    slices: Annotated[str | None, typer.Option(help="First-last, counted from 1.")] = None,
+    json: Json = False,
+) -> None:
+    """Give class probabilities for each scan."""
+    from nas_engine.serving.predictor import Predictor
+    from nas_engine.serving.region import Region
+    from nas_engine.validation import validate
+
+    if mask and len(scans) > 1:
+        raise InputError("--mask belongs to one scan. Predict each scan with its own mask.")
+    predictor, region = Predictor(model), validate(Region, {"box": box, "slices": slices})
+    answers = []
+    for scan in scans:
+        loaded = predictor.recipe.load(existing(scan), mask and existing(mask), **dict(region))
+        answers.append({"file": str(scan), **predictor.predict(loaded)})
+    if json:
+        return print_json(answers)
+    for answer in answers:
+        chances = ", ".join(f"{name} {p:.1%}" for name, p in answer["probabilities"].items())
+        print(f"{answer['file']}: {answer['label']} ({chances})", *answer["notes"], sep="\n  ")
+    return print(NOTICE)
+
+
+def split_import_options(values: dict[str, Any]) -> tuple["ImportOptions", dict[str, Any]]:
+    """With no import step of its own, the command line takes both kinds through --set."""
+    from nas_engine.data.options import ImportOptions
+    from nas_engine.validation import validate
+
+    options = {name: values[name] for name in values.keys() & ImportOptions.model_fields.keys()}
+    return validate(ImportOptions, options), {k: v for k, v in values.items() if k not in options}
+
+
+def read_data(data: Path, options: "ImportOptions", quiet: bool = False) -> "Manifest":
+    from nas_engine.data.importing import read_dataset
+    from webapp.cli.display import messages, watching
+
+    with watching() as watcher:
+        manifest = read_dataset(data, options, watcher.progress)
+    if not quiet:
+        for problem in manifest.problems[:PROBLEMS_SHOWN]:
+            messages.print(problem)
+        if len(manifest.problems) > PROBLEMS_SHOWN:
+            messages.print(f"`mednas check` lists all {len(manifest.problems):,} problems.")
+    return manifest
