@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -84,9 +83,7 @@ def _finish(
         "notes": store.notes,
         "best": predictor.card.summary(),
         "spread": spreads(record.settings, history),
-        "reference_sizes": {
-            title: {"parameters": size.parameters, **asdict(size)} for title, size in sizes.items()
-        },
+        "reference_sizes": {title: size.record() for title, size in sizes.items()},
         "comparisons": [],
         "settings": record.settings.model_dump(mode="json"),
         "trials": [trial.record() for trial in history],

@@ -29,6 +29,10 @@ class Size:
     def parameters(self) -> int:
         return self.convolution_parameters + self.head_parameters
 
+    def record(self) -> dict[str, int]:
+        shown = ("parameters", "convolution_parameters", "head_parameters", "multiply_adds")
+        return {name: getattr(self, name) for name in shown}
+
     def __add__(self, other: "Size") -> "Size":
         return Size(
             self.convolution_parameters + other.convolution_parameters,

@@ -1,3 +1,58 @@
+"""Commands that run the web server and the workers."""
+
+import os
+from typing import Annotated, Literal
+
 import typer
 
+from webapp.cli.common import Device
+from webapp.cli.startup import site_url, start_django
+
 app = typer.Typer()
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+@app.command()
+def demo(port: Port = 8000) -> None:
+    """Serve, with synthetic cohorts and a search under way, and print a sign-in link."""
+    start_django()
+    from webapp.demo.setup import set_up_demo
+    from webapp.server import Server
+
+    with Server("127.0.0.1", port, workers=True) as server:
+        print(f"Open this link to watch the search:\n\n  {site_url()}{set_up_demo()}\n", flush=True)
+        server.run()
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="0.0.0.0 opens it to the network.")] = "127.0.0.1",
+    port: Port = 8000,
+    no_workers: Annotated[bool, typer.Option("--no-workers", help="Only the web server.")] = False,
+) -> None:
+    """Run the web server and its workers."""
+    start_django()
+    from webapp.server import Server
+
+    with Server(host, port, workers=not no_workers) as server:
+        print(f"mednas is at {site_url()}", flush=True)
+        print("`mednas adduser NAME` makes an account. Ctrl-C stops the server.", flush=True)
+        server.run()
+
+
+@app.command()
+def worker(
+    device: Device = None,
+    queue: Annotated[
+        Literal["imports", "training"] | None, typer.Option(help="Take only one kind of job.")
+    ] = None,
+    supervised: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Run one Celery worker, for another GPU or host."""
+    if device:
+        os.environ["MEDNAS_DEVICE"] = device
+    start_django()
+    from webapp.celery import QUEUES
+    from webapp.jobs.worker import run_worker
+
+    run_worker([queue] if queue else QUEUES, supervised)

@@ -1,0 +1,1 @@
+"""Users, their projects, sign-in links and API tokens."""

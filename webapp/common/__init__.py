@@ -1,0 +1,1 @@
+"""Pieces that the pages and the API of several apps share."""

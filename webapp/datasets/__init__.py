@@ -1,0 +1,1 @@
+"""Uploaded scans, and each reading of their labels and splits."""

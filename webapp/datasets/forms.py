@@ -1,0 +1,63 @@
+from typing import Any
+
+from django import forms
+
+from nas_engine.data.options import ImportOptions
+from nas_engine.validation import as_text
+from webapp.common.forms import OptionsForm
+from webapp.datasets.models import Dataset
+
+
+class ImportForm(OptionsForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.add_options(ImportOptions)
+        for name, default in ImportOptions():
+            self.fields[name].widget.attrs["placeholder"] = as_text(default)
+
+    def option_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ImportOptions.model_fields if name in self.fields]
+
+    def options(self) -> dict[str, Any]:
+        return self.typed(ImportOptions)
+
+
+class UploadForm(ImportForm):
+    file = forms.FileField(max_length=255)
+    name = forms.CharField(max_length=200, required=False, help_text="Empty: the file's name.")
+
+
+class CorrectionForm(ImportForm):
+    """Offers the columns and classes that the import found."""
+
+    def __init__(self, dataset: Dataset, data: Any = None) -> None:
+        options = dataset.latest.options
+        super().__init__(data, initial={name: as_text(value) for name, value in options.items()})
+        summary = dataset.usable.summary if dataset.usable and dataset.usable.summary else {}
+        self.columns: list[str] = summary.get("columns", [])
+        self.classes: list[str] = list(summary.get("original_classes", []))
+        for name, field in self.fields.items():
+            if name.endswith("_column"):
+                found = summary.get("mapping", {}).get(name, "")
+                field.widget.attrs |= {"list": "columns", "placeholder": found}
+        if self.classes:
+            del self.fields["class_renames"]
+        for index, name in enumerate(self.classes):
+            self.fields[f"class_{index}"] = forms.CharField(
+                label=f"{name} ({summary['original_classes'][name]:,})",
+                initial=options.get("class_renames", {}).get(name, name),
+                max_length=200,
+                required=False,
+            )
+
+    def class_fields(self) -> list[forms.BoundField]:
+        return [self[f"class_{index}"] for index in range(len(self.classes))]
+
+    def options(self) -> dict[str, Any]:
+        options = super().options()
+        # Another label column has other classes, to which these names do not apply.
+        if self.classes and "label_column" not in self.changed_data:
+            typed = (self.cleaned_data[field.name] for field in self.class_fields())
+            renames = zip(self.classes, typed, strict=True)
+            options["class_renames"] = {old: new for old, new in renames if old != new}
+        return options

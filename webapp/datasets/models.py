@@ -1,0 +1,85 @@
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import ClassVar
+from uuid import uuid4
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from nas_engine.data.manifest import Manifest
+from nas_engine.data.options import Preprocessing
+from webapp.accounts.models import OwnedQuerySet, Project
+from webapp.jobs.models import Job
+
+
+class Dataset(models.Model):
+    """An upload, which is never changed and never served."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="datasets")
+    name = models.CharField(max_length=200)
+    file_name = models.CharField(max_length=255)
+    key = models.UUIDField(default=uuid4, unique=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    members_path: ClassVar = "project__members"
+    objects = OwnedQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("dataset", args=[self.pk])
+
+    @property
+    def folder(self) -> Path:
+        return settings.HOME / "datasets" / self.key.hex
+
+    @property
+    def upload(self) -> Path:
+        return self.folder / "upload"
+
+    @cached_property
+    def latest(self) -> "DatasetVersion":
+        return self.versions.all()[0]
+
+    @cached_property
+    def usable(self) -> "DatasetVersion | None":
+        """The version that a new run takes. A correction that failed leaves the one before."""
+        return next((version for version in self.versions.all() if version.done), None)
+
+
+class DatasetVersion(Job):
+    """One reading of the upload: its labels, patients and splits, frozen once imported."""
+
+    queue = "imports"
+    work = "webapp.datasets.work.Import"
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    options = models.JSONField(default=dict)
+    summary = models.JSONField(null=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "number"], name="one_version")]
+
+    def __str__(self) -> str:
+        return f"{self.dataset}, version {self.number}"
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.dataset.folder / f"manifest-{self.number}.json"
+
+    def manifest(self) -> Manifest:
+        return Manifest.load(self.manifest_path)
+
+    def store_path(self, preprocessing: Preprocessing) -> Path:
+        """Runs that prepare the images alike share one store."""
+        recipe = preprocessing.model_dump_json(include=set(Preprocessing.model_fields))
+        name = f"{self.number}-{sha256(recipe.encode()).hexdigest()[:16]}"
+        return self.dataset.folder / "prepared" / name

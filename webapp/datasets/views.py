@@ -1,0 +1,67 @@
+from pathlib import Path
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from nas_engine.errors import InputError
+from webapp.accounts.services import own_project
+from webapp.datasets import services
+from webapp.datasets.forms import CorrectionForm, UploadForm
+from webapp.datasets.models import Dataset
+
+
+def upload(request: HttpRequest) -> HttpResponse:
+    form = UploadForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        name, file = form.cleaned_data["name"], form.cleaned_data["file"]
+        with form.showing_errors():
+            path, project = Path(file.temporary_file_path()), own_project(request.user)
+            return redirect(services.create_dataset(project, name, path, file.name, form.options()))
+    return render(request, "datasets/upload.html", {"form": form})
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "datasets/detail.html", {"dataset": _find(request, pk)})
+
+
+def progress(request: HttpRequest, pk: int) -> HttpResponse:
+    dataset = _find(request, pk)
+    if not dataset.latest.active:
+        return HttpResponseClientRefresh()
+    return render(request, "datasets/progress.html", {"dataset": dataset})
+
+
+def problems(request: HttpRequest, pk: int) -> HttpResponse:
+    """The whole list, of which the page shows the beginning."""
+    version = _find(request, pk).usable
+    if version is None:
+        raise Http404
+    return HttpResponse("\n".join(version.manifest().problems), "text/plain; charset=utf-8")
+
+
+def correct(request: HttpRequest, pk: int) -> HttpResponse:
+    dataset = _find(request, pk)
+    form = CorrectionForm(dataset, request.POST or None)
+    if form.is_valid():
+        with form.showing_errors():
+            services.import_again(dataset, form.options())
+            return redirect(dataset)
+    return render(request, "datasets/correct.html", {"dataset": dataset, "form": form})
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    dataset = _find(request, pk)
+    try:
+        services.delete_dataset(dataset)
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect("dataset", pk)
+    return redirect("home")
+
+
+def _find(request: HttpRequest, pk: int) -> Dataset:
+    return get_object_or_404(Dataset.objects.visible_to(request.user), pk=pk)

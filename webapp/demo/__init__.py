@@ -1,0 +1,1 @@
+"""What `mednas demo` shows: generated cohorts and a search on one of them."""

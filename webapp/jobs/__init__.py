@@ -1,0 +1,1 @@
+"""Claims, heartbeats and the reconciler, shared by all background work."""

@@ -1,0 +1,1 @@
+"""Predictions, answered within the request."""

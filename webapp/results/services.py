@@ -1,0 +1,36 @@
+from tempfile import TemporaryFile
+from typing import IO, Any
+from zipfile import ZipFile
+
+from django.conf import settings
+
+from webapp.accounts.models import OwnedQuerySet
+from webapp.jobs.models import Status
+from webapp.jobs.queueing import enqueue
+from webapp.results.models import TrainedModel
+from webapp.searches import progression
+from webapp.searches.models import Run
+
+
+def conclude(run: Run, **_: Any) -> None:
+    """Export the run's model, and once that is over, end the run."""
+    model, created = TrainedModel.objects.get_or_create(run=run)
+    if created:
+        enqueue(model)
+    elif model.done:
+        progression.finish(run)
+    elif model.status == Status.FAILED:
+        progression.fail(run, model.error)
+
+
+def usable_models() -> OwnedQuerySet[TrainedModel]:
+    return TrainedModel.objects.filter(status=Status.DONE).select_related("run__version__dataset")
+
+
+def zipped(model: TrainedModel) -> IO[bytes]:
+    file = TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR)  # noqa: SIM115 (the response closes it)
+    with ZipFile(file, "w") as archive:
+        for path in sorted(model.folder.iterdir()):
+            archive.write(path, path.name)
+    file.seek(0)
+    return file

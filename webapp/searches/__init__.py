@@ -1,0 +1,1 @@
+"""Search runs, their trials and their epochs."""

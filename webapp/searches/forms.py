@@ -1,0 +1,50 @@
+from typing import Any
+
+from django import forms
+
+from nas_engine.config import GROUPS, Settings
+from nas_engine.presets import PRESET_TITLES, PRESETS, resolve
+from nas_engine.validation import as_text
+from webapp.common.forms import OptionsForm
+from webapp.datasets.models import Dataset
+
+UP_FRONT = ("minutes", "image_size", "compare")
+
+
+class RunForm(OptionsForm):
+    dataset = forms.ModelChoiceField(Dataset.objects.none(), empty_label=None)
+    preset = forms.ChoiceField(label="Method", choices=PRESET_TITLES.items())
+    name = forms.CharField(
+        max_length=200, required=False, help_text="Empty: named for its dataset."
+    )
+    compare = forms.BooleanField(
+        required=False,
+        label=Settings.model_fields["compare"].title,
+        help_text=Settings.model_fields["compare"].description or "",
+    )
+
+    def __init__(self, user: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.add_options(Settings)
+        self.datasets = Dataset.objects.visible_to(user).filter(versions__status="done").distinct()
+        self.fields["dataset"].queryset = self.datasets  # type: ignore[attr-defined]
+
+    def overrides(self) -> dict[str, Any]:
+        return self.typed(Settings)
+
+    def groups(self) -> list[dict[str, Any]]:
+        """The settings that are folded away. A group opens if it holds a value or an error."""
+        groups = []
+        for title, group in GROUPS.items():
+            fields = [self[name] for name in group.model_fields if name not in UP_FRONT]
+            is_open = any(field.errors or field.value() for field in fields)
+            groups.append({"title": title, "fields": fields, "open": is_open})
+        return groups
+
+    @staticmethod
+    def preset_values() -> dict[str, dict[str, str]]:
+        """What an empty field stands for, in each preset."""
+        return {
+            preset: {name: as_text(value) for name, value in resolve(preset, {})}
+            for preset in PRESETS
+        }

@@ -1,0 +1,119 @@
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from django.db import models
+from django.urls import reverse
+
+from nas_engine import config
+from nas_engine.search import trials
+from nas_engine.search.problem import Problem
+from nas_engine.workspace import Workspace
+from webapp.accounts.models import OwnedQuerySet
+from webapp.datasets.models import DatasetVersion
+from webapp.jobs.models import Job, Tracked
+
+
+class Run(Tracked):
+    version = models.ForeignKey(DatasetVersion, models.PROTECT, related_name="runs")
+    name = models.CharField(max_length=200)
+    preset = models.CharField(max_length=30)
+    # What the user gave, for a clone; and every value, so that a changed default changes no run.
+    overrides = models.JSONField(default=dict)
+    values = models.JSONField()
+    # Set on a baseline or control: the search that it is to be compared with.
+    compared_with = models.ForeignKey("self", models.CASCADE, null=True, related_name="comparisons")
+    stopping = models.BooleanField(default=False)
+    trials_over = models.BooleanField(default=False)
+    # Time during which a worker was on the run, counted up to the Unix time in `clock`.
+    seconds = models.FloatField(default=0)
+    clock = models.FloatField(default=0)
+
+    members_path: ClassVar = "version__dataset__project__members"
+    objects = OwnedQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @cached_property
+    def settings(self) -> config.Settings:
+        return config.Settings.model_validate(self.values)
+
+    @property
+    def problem(self) -> Problem:
+        return Problem.of(self.version.summary or {}, self.settings)
+
+    @property
+    def folder(self) -> Path:
+        return self.version.dataset.folder / "runs" / str(self.pk)
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.version.store_path(self.settings), self.folder / "weights")
+
+
+class Preparation(Job):
+    """Decoding the run's images into a store, unless an earlier run has."""
+
+    queue = "imports"
+    work = "webapp.searches.work.Prepare"
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="preparation")
+    notes = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"Preparation for {self.run}"
+
+
+class Trial(Job):
+    queue = "training"
+    work = "webapp.searches.work.Train"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="trials")
+    number = models.PositiveIntegerField()
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    # Also in `spec`; as columns they draw the genealogy without loading any architecture.
+    stage = models.CharField(max_length=10)
+    repeat = models.PositiveIntegerField()
+    generation = models.PositiveIntegerField()
+    changes = models.JSONField(default=list)
+    spec = models.JSONField()
+    outcome = models.JSONField(null=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="one_trial")]
+
+    def __str__(self) -> str:
+        return f"Trial {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("trial", args=[self.run_id, self.number])
+
+    def as_value(self) -> trials.Trial:
+        outcome = trials.Outcome.model_validate(self.outcome) if self.outcome else None
+        return trials.Trial(
+            trials.TrialSpec.model_validate(self.spec), self.status, outcome, self.error
+        )
+
+
+class Epoch(models.Model):
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="epochs")
+    number = models.PositiveIntegerField()
+    train_loss = models.FloatField()
+    val_loss = models.FloatField()
+    val_accuracy = models.FloatField()
+    val_auc = models.FloatField(null=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["trial", "number"], name="one_epoch")]
+
+    def __str__(self) -> str:
+        return f"Epoch {self.number}"

@@ -1,0 +1,116 @@
+"""Moving a run forward: the engine's `plan`, over rows."""
+
+import time
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import Signal
+
+from nas_engine.config import Settings
+from nas_engine.errors import InputError
+from nas_engine.search import comparisons, trials
+from nas_engine.search.planning import plan
+from webapp.jobs.models import ACTIVE, Status
+from webapp.jobs.queueing import enqueue
+from webapp.searches.models import Preparation, Run, Trial
+
+# Sent with `run` each time that a run whose trials are over is advanced, until it has ended.
+trials_over = Signal()
+
+
+@transaction.atomic
+def begin(run: Run, settings: Settings) -> Run:
+    run.values = settings.model_dump(mode="json")
+    run.save()
+    enqueue(Preparation.objects.create(run=run))
+    return run
+
+
+def locked(run: Run) -> Run:
+    """The run as it stands now, held until the transaction ends."""
+    return Run.objects.select_for_update().get(pk=run.pk)
+
+
+@transaction.atomic
+def advance(run: Run) -> None:
+    """Do whatever is due. Calling it again, or twice at once, is harmless."""
+    run = locked(run)
+    if not run.active or run.preparation.active:
+        return
+    if not run.preparation.done:
+        fail(run, run.preparation.error)
+        return
+    known = history(run)
+    try:
+        new = (
+            []
+            if run.stopping or run.trials_over
+            else plan(run.settings, run.problem, known, run.seconds)
+        )
+    except InputError as error:
+        fail(run, str(error))
+        return
+    for spec in new:
+        enqueue(_add_trial(run, spec))
+    if not new and not any(trial.pending for trial in known):
+        Run.objects.filter(pk=run.pk).update(trials_over=True)
+        trials_over.send(Run, run=run)
+
+
+def advance_idle_runs(**_: Any) -> None:
+    for run in Run.objects.filter(status__in=ACTIVE):
+        if not run.trials.filter(status__in=ACTIVE).exists():
+            advance(run)
+
+
+def fail(run: Run, error: str) -> None:
+    Run.objects.filter(pk=run.pk).update(status=Status.FAILED, error=error)
+
+
+def finish(run: Run) -> None:
+    """Mark the run done, and start its baselines and controls."""
+    Run.objects.filter(pk=run.pk).update(status=Status.DONE)
+    transaction.on_commit(run.workspace.clear)
+    if run.stopping:
+        return
+    for name, settings in comparisons.comparisons(run.settings, history(run), run.seconds).items():
+        other = Run(version=run.version, name=comparisons.title(name), compared_with=run)
+        other.preset, other.overrides = run.preset, settings.model_dump(mode="json")
+        begin(other, settings)
+
+
+@transaction.atomic
+def count_time(run: Run, since: float) -> Run:
+    """Add a stretch of work, less what another worker has counted of the same stretch."""
+    run, now = locked(run), time.time()
+    run.seconds += max(0, now - max(since, run.clock))
+    run.clock = max(now, run.clock)
+    if run.status == Status.QUEUED:
+        run.status = Status.RUNNING
+    run.save(update_fields=["seconds", "clock", "status"])
+    return run
+
+
+def history(run: Run) -> list[trials.Trial]:
+    """The run's trials as the engine's values. Settled ones never change, so are read once."""
+    settled = _settled_trials(run.folder)
+    known = settled.copy()
+    known += [row.as_value() for row in run.trials.filter(number__gte=len(known))]
+    settled[:] = takewhile(lambda trial: trial.status in (Status.DONE, Status.FAILED), known)
+    return known
+
+
+@lru_cache(maxsize=8)
+def _settled_trials(run_folder: object) -> list[trials.Trial]:
+    return []
+
+
+def _add_trial(run: Run, spec: trials.TrialSpec) -> Trial:
+    stored = spec.model_dump(mode="json")
+    return run.trials.create(
+        parent=None if spec.parent is None else run.trials.only("pk").get(number=spec.parent),
+        spec=stored,
+        **{name: stored[name] for name in ("number", "stage", "repeat", "generation", "changes")},
+    )

@@ -1,0 +1,118 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from nas_engine.presets import PRESETS
+from webapp.common.api import OwnedField, StrictSerializer
+from webapp.datasets.models import Dataset
+from webapp.jobs.models import Status
+from webapp.searches.models import Epoch, Run, Trial
+from webapp.searches.overview import exported_model, run_spreads
+
+
+class RunSerializer(serializers.ModelSerializer):
+    dataset = serializers.IntegerField(source="version.dataset_id")
+    dataset_version = serializers.IntegerField(source="version.number")
+    settings = serializers.DictField(source="values")
+    notes = serializers.ListField(source="preparation.notes", child=serializers.CharField())
+    model = serializers.SerializerMethodField()
+    best = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Run
+        fields = [
+            *("id", "name", "dataset", "dataset_version", "preset", "status", "error", "created"),
+            *("seconds", "model", "best", "compared_with", "comparisons", "notes", "settings"),
+        ]
+
+    def get_model(self, run: Run) -> int | None:
+        return run.model.pk if run.done else None
+
+    def get_best(self, run: Run) -> dict[str, Any] | None:
+        return exported_model(run)
+
+
+class RunDetailSerializer(RunSerializer):
+    spread = serializers.SerializerMethodField()
+
+    class Meta(RunSerializer.Meta):
+        fields = [*RunSerializer.Meta.fields, "spread"]
+
+    def get_spread(self, run: Run) -> dict[str, Any]:
+        return run_spreads(run)
+
+
+class ChangesSerializer(StrictSerializer):
+    """Values are checked by the engine, which words a refusal alike for every interface."""
+
+    name = serializers.CharField(max_length=200, default="", allow_blank=True)
+    minutes = serializers.FloatField(required=False, allow_null=True)
+    trials = serializers.IntegerField(required=False, allow_null=True)
+    image_size = serializers.JSONField(required=False, allow_null=True, help_text='64 or "77x104"')
+    seed = serializers.IntegerField(required=False, allow_null=True)
+    settings = serializers.DictField(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs = super().validate(attrs)
+        named = {key: attrs.get(key) for key in ("minutes", "trials", "image_size", "seed")}
+        given = {key: value for key, value in named.items() if value is not None}
+        return attrs | {"overrides": attrs.get("settings", {}) | given}
+
+
+class NewRunSerializer(ChangesSerializer):
+    dataset = OwnedField(queryset=Dataset.objects.all())
+    preset = serializers.ChoiceField(list(PRESETS), default="auto")
+
+
+class EstimateSerializer(serializers.Serializer):
+    seconds = serializers.FloatField()
+
+
+class PreviewSerializer(serializers.Serializer):
+    caption = serializers.CharField()
+    image = serializers.CharField(help_text="A PNG, as a data URL.")
+
+
+class TrialSerializer(serializers.Serializer):
+    """The fields describe `Trial.record` of the engine, which `result.json` is also made of."""
+
+    number = serializers.IntegerField()
+    status = serializers.ChoiceField(Status.choices)
+    error = serializers.CharField()
+    stage = serializers.CharField()
+    repeat = serializers.IntegerField()
+    generation = serializers.IntegerField()
+    parent = serializers.IntegerField(allow_null=True)  # type: ignore[assignment]
+    changes = serializers.ListField(child=serializers.CharField())
+    parameters = serializers.IntegerField(allow_null=True)
+    multiply_adds = serializers.IntegerField(allow_null=True)
+    initial_loss = serializers.FloatField(allow_null=True)
+    val_loss = serializers.FloatField(allow_null=True)
+    val_accuracy = serializers.FloatField(allow_null=True)
+    val_balanced_accuracy = serializers.FloatField(allow_null=True)
+    val_auc = serializers.FloatField(allow_null=True)
+    epochs = serializers.IntegerField(allow_null=True)
+    kept_epoch = serializers.IntegerField(allow_null=True)
+    train_images = serializers.IntegerField(allow_null=True)
+    train_seconds = serializers.FloatField(allow_null=True)
+    seconds = serializers.FloatField(allow_null=True)
+
+    def to_representation(self, instance: Trial) -> dict[str, Any]:
+        return instance.as_value().record()
+
+
+class EpochSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Epoch
+        fields = ["number", "train_loss", "val_loss", "val_accuracy", "val_auc"]
+
+
+class TrialDetailSerializer(TrialSerializer):
+    architecture = serializers.DictField()
+    curve = EpochSerializer(many=True)
+
+    def to_representation(self, instance: Trial) -> dict[str, Any]:
+        return super().to_representation(instance) | {
+            "architecture": instance.spec["architecture"],
+            "curve": EpochSerializer(instance.epochs.all(), many=True).data,
+        }

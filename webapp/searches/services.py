@@ -1,0 +1,117 @@
+"""What people do with runs: start, pause, resume, stop, cancel."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from django.db import transaction
+
+from nas_engine.config import Settings
+from nas_engine.data import preview as previews
+from nas_engine.errors import InputError
+from nas_engine.presets import changed, resolve
+from nas_engine.search import estimate
+from nas_engine.search.problem import Problem, settle
+from nas_engine.spaces.baselines import title
+from webapp.datasets.models import Dataset, DatasetVersion
+from webapp.datasets.services import ready_version
+from webapp.jobs.models import ACTIVE, UNFINISHED, Status
+from webapp.jobs.queueing import enqueue
+from webapp.searches.models import Preparation, Run, Trial
+from webapp.searches.progression import advance, begin, locked
+
+SPEED_SAMPLE = 30
+
+
+def settings_for(version: DatasetVersion, preset: str, overrides: Mapping[str, Any]) -> Settings:
+    return settle(resolve(preset, overrides), version.summary or {})
+
+
+def estimate_seconds(version: DatasetVersion, settings: Settings) -> float:
+    """At the speed of this server's latest trials in the same space, if it has run any."""
+    kind = "cells" if settings.uses_cells and not settings.model else "layers"
+    latest = Trial.objects.filter(status=Status.DONE, spec__architecture__kind=kind).order_by("-pk")
+    speed = estimate.measured_speed(trial.as_value() for trial in latest[:SPEED_SAMPLE])
+    return estimate.estimate_seconds(settings, Problem.of(version.summary or {}, settings), speed)
+
+
+def preview(version: DatasetVersion, settings: Settings) -> list[tuple[str, bytes]]:
+    """A caption and a PNG for a few training images, as the network would get them."""
+    return previews.preview(version.dataset.upload, version.manifest(), settings)
+
+
+def start_run(dataset: Dataset, preset: str, overrides: Mapping[str, Any], name: str = "") -> Run:
+    return _start(ready_version(dataset), preset, overrides, name)
+
+
+def clone_run(run: Run, changes: Mapping[str, Any], name: str = "") -> Run:
+    return _start(run.version, run.preset, changed(run.overrides, changes), name)
+
+
+@transaction.atomic
+def pause(run: Run) -> None:
+    _require(locked(run), ACTIVE, "paused")
+    _move(run, ACTIVE, Status.PAUSED)
+
+
+@transaction.atomic
+def resume(run: Run) -> None:
+    _require(locked(run), [Status.PAUSED], "resumed")
+    _move(run, [Status.PAUSED], Status.QUEUED)
+    for model in (Preparation, Trial):
+        for job in model.objects.filter(run=run, status=Status.QUEUED):
+            enqueue(job)
+    advance(run)
+
+
+@transaction.atomic
+def stop(run: Run) -> None:
+    """End the search and keep the best network. A trial under way ends at its next step."""
+    _require(locked(run), UNFINISHED, "stopped")
+    if not run.trials.filter(status__in=[Status.DONE, Status.RUNNING]).exists():
+        raise InputError("No trial has trained yet, so there is nothing to keep. Cancel instead.")
+    Run.objects.filter(pk=run.pk).update(stopping=True, status=Status.RUNNING)
+    waiting = run.trials.filter(status__in=[Status.QUEUED, Status.PAUSED])
+    # One that was interrupted has a checkpoint, which is worth keeping.
+    waiting.filter(attempt=0).update(status=Status.CANCELLED)
+    for trial in waiting:
+        enqueue(trial)
+    waiting.update(status=Status.QUEUED)
+    advance(run)
+
+
+@transaction.atomic
+def cancel(run: Run) -> None:
+    _require(locked(run), UNFINISHED, "cancelled")
+    _move(run, UNFINISHED, Status.CANCELLED)
+    transaction.on_commit(run.workspace.clear)
+
+
+CONTROLS: dict[str, Callable[[Run], None]] = {
+    "pause": pause,
+    "resume": resume,
+    "stop": stop,
+    "cancel": cancel,
+}
+
+
+def _start(version: DatasetVersion, preset: str, overrides: Mapping[str, Any], name: str) -> Run:
+    settings = settings_for(version, preset, overrides)
+    what = title(settings.model) if settings.model else preset
+    name = name or f"{version.dataset.name}, {what}"[:200]
+    return begin(
+        Run(version=version, name=name, preset=preset, overrides=dict(overrides)), settings
+    )
+
+
+def _require(run: Run, statuses: Any, verb: str) -> None:
+    if run.status not in statuses:
+        raise InputError(f"This run is {run.status}, so it cannot be {verb}.")
+    if run.trials_over:
+        raise InputError(f"This run is saving its model, so it cannot be {verb}.")
+
+
+def _move(run: Run, statuses: Any, status: Status) -> None:
+    """A worker notices at its next heartbeat that its job is no longer running."""
+    Run.objects.filter(pk=run.pk).update(status=status)
+    for model in (Preparation, Trial):
+        model.objects.filter(run=run, status__in=statuses).update(status=status, sent=None)

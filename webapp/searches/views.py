@@ -1,0 +1,55 @@
+"""The pages of a run and of its trials."""
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from nas_engine.errors import InputError
+from nas_engine.spaces.outline import outline
+from nas_engine.validation import as_text
+from webapp.charts import curves
+from webapp.searches import services
+from webapp.searches.models import Run
+from webapp.searches.overview import epoch_rows, overview
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    run = _find(request, pk)
+    settings = {name: as_text(value) for name, value in run.settings if value is not None}
+    return render(request, "searches/run.html", overview(run) | {"settings": settings})
+
+
+def live(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "searches/live.html", overview(_find(request, pk)))
+
+
+@require_POST
+def control(request: HttpRequest, pk: int) -> HttpResponse:
+    run, act = _find(request, pk), services.CONTROLS.get(request.POST.get("action", ""))
+    if act is None:
+        raise Http404
+    try:
+        act(run)
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(run)
+
+
+def trial(request: HttpRequest, pk: int, number: int) -> HttpResponse:
+    row = get_object_or_404(_find(request, pk).trials, number=number)
+    epochs = epoch_rows(row)
+    context = {
+        "trial": row,
+        "outline": outline(row.as_value().spec.architecture),
+        "figures": {
+            "loss": curves.losses_by_epoch(epochs),
+            "scores": curves.scores_by_epoch(epochs),
+        },
+    }
+    return render(request, "searches/trial.html", context)
+
+
+def _find(request: HttpRequest, pk: int) -> Run:
+    runs = Run.objects.visible_to(request.user).select_related("version__dataset", "preparation")
+    return get_object_or_404(runs, pk=pk)

@@ -1,0 +1,69 @@
+"""A run's jobs, as a worker does them."""
+
+from typing import Any, TypeVar
+
+from django.conf import settings as server
+from filelock import FileLock
+
+from nas_engine.data.store import Store, prepare
+from nas_engine.search import trials
+from nas_engine.training.monitor import Monitor
+from webapp.jobs.claims import Claim, Work
+from webapp.jobs.models import Job
+from webapp.searches.models import Preparation, Run, Trial
+from webapp.searches.progression import advance, count_time
+
+J = TypeVar("J", bound=Job)
+
+
+class RunWork(Work[J]):
+    """A job whose time counts towards its run, and whose end moves the run on."""
+
+    def __init__(self, job: J) -> None:
+        super().__init__(job)
+        self.run: Run = job.run  # type: ignore[attr-defined]
+
+    def worked(self, since: float) -> None:
+        current = count_time(self.run, since)
+        self.run.seconds, self.run.stopping = current.seconds, current.stopping
+
+    def settled(self) -> None:
+        advance(self.run)
+
+
+class Prepare(RunWork[Preparation]):
+    def do(self, claim: Claim) -> dict[str, Any]:
+        version, store = self.run.version, self.run.workspace.store
+        with FileLock(f"{store}.lock"):
+            if not store.exists():
+                upload, manifest = version.dataset.upload, version.manifest()
+                prepare(upload, manifest, self.run.settings, store, claim.progress)
+        return {"notes": Store(store).notes}
+
+
+class Train(RunWork[Trial], Monitor):
+    def do(self, claim: Claim) -> dict[str, Any]:
+        # Only a training worker pays for torch.
+        from nas_engine.training.device import open_device
+        from nas_engine.training.trial import run_trial
+
+        self.claim, run, spec = claim, self.run, self.job.as_value().spec
+        device = open_device(server.DEVICE)
+        outcome = run_trial(spec, run.settings, run.workspace, device, self, run.seconds)
+        return {"outcome": outcome.model_dump(mode="json")}
+
+    def wrap_up(self) -> bool:
+        self.claim.check()
+        return self.run.stopping
+
+    def epoch_done(self, epoch: trials.Epoch) -> None:
+        with self.claim.held():
+            # An earlier attempt may have got further than its last checkpoint.
+            self.job.epochs.filter(number__gte=epoch.number).delete()
+            self.job.epochs.create(
+                number=epoch.number,
+                train_loss=epoch.train_loss,
+                val_loss=epoch.val.loss,
+                val_accuracy=epoch.val.accuracy,
+                val_auc=epoch.val.auc,
+            )

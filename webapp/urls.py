@@ -1,0 +1,56 @@
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from rest_framework.routers import SimpleRouter
+
+from webapp import views
+from webapp.accounts import views as accounts
+from webapp.accounts.api import ProjectViewSet
+from webapp.datasets import views as datasets
+from webapp.datasets.api import DatasetViewSet
+from webapp.predictions import views as predictions
+from webapp.predictions.api import PredictionViewSet, PredictView
+from webapp.results.api import ModelViewSet
+from webapp.searches import views as searches
+from webapp.searches import views_new as new_search
+from webapp.searches.api import RunViewSet
+
+router = SimpleRouter(use_regex_path=False)
+router.register("projects", ProjectViewSet, "api-project")
+router.register("datasets", DatasetViewSet, "api-dataset")
+router.register("runs", RunViewSet, "api-run")
+router.register("models", ModelViewSet, "api-model")
+router.register("predictions", PredictionViewSet, "api-prediction")
+
+api = [
+    *router.urls,
+    path("models/<int:pk>/predict/", PredictView.as_view(), name="api-predict"),
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("docs/", SpectacularSwaggerView.as_view(url_name="schema"), name="api-docs"),
+]
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("healthz", views.health),
+    path("api/v1/", include(api)),
+    path("sign-in/", accounts.sign_in, name="sign-in"),
+    path("sign-in/<int:user_id>/<token>/", accounts.follow_link, name="sign-in-link"),
+    path("sign-out/", accounts.sign_out, name="sign-out"),
+    path("account/", accounts.account, name="account"),
+    path("account/tokens/", accounts.create_token, name="create-token"),
+    path("account/tokens/revoke/", accounts.revoke_token, name="revoke-token"),
+    path("datasets/new/", datasets.upload, name="upload"),
+    path("datasets/<int:pk>/", datasets.detail, name="dataset"),
+    path("datasets/<int:pk>/progress/", datasets.progress, name="dataset-progress"),
+    path("datasets/<int:pk>/problems.txt", datasets.problems, name="dataset-problems"),
+    path("datasets/<int:pk>/correct/", datasets.correct, name="correct-dataset"),
+    path("datasets/<int:pk>/delete/", datasets.delete, name="delete-dataset"),
+    path("runs/new/", new_search.start, name="new-run"),
+    path("runs/new/estimate/", new_search.estimate, name="estimate"),
+    path("runs/new/preview/", new_search.preview, name="preview"),
+    path("runs/<int:pk>/", searches.detail, name="run"),
+    path("runs/<int:pk>/live/", searches.live, name="run-live"),
+    path("runs/<int:pk>/control/", searches.control, name="control-run"),
+    path("runs/<int:pk>/trials/<int:number>/", searches.trial, name="trial"),
+    path("models/<int:pk>/", predictions.model_page, name="model"),
+    path("models/<int:pk>/predict/", predictions.predict, name="predict"),
+]
