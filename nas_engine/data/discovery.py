@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from nas_engine.data.messages import decoding
+from nas_engine.data.messages import DAMAGED, decoding
 from nas_engine.data.parallel import in_parallel
+from nas_engine.data.readers.pictures import is_picture
 from nas_engine.data.sources import Source
 from nas_engine.errors import InputError
 from nas_engine.progress import Progress, no_progress
@@ -139,8 +140,6 @@ def _by_content(
 
 def _sniff(source: Source, name: str) -> tuple[Item, str | None] | str:
     """The file as an item, with its series if it is a slice; or why it is no scan."""
-    from nas_engine.data.readers.pictures import is_picture
-
     try:
         with decoding("file"), source.open(name) as file:
             start = file.read(132)
@@ -152,6 +151,8 @@ def _sniff(source: Source, name: str) -> tuple[Item, str | None] | str:
                 return Item(name, is_heavy=frames > 1, patient=patient), series
     except InputError as error:
         return str(error)
+    if not start:
+        return f"the file is empty, so it {DAMAGED}"
     if is_picture(start):
         return Item(name), None
     if pair_of(name):

@@ -48,6 +48,7 @@ def partition(scans: list[Probed], options: ImportOptions, report: Report) -> li
     scans = _without_leaks(scans, report)
     _check_sides([scan.draft for scan in scans], options, report)
     _report_near_copies(scans, report)
+    _report_shared_headers([scan.draft for scan in scans], report)
     return scans
 
 
@@ -161,4 +162,19 @@ def _report_near_copies(scans: list[Probed], report: Report) -> None:
         report.general.append(
             f"Pairs of near duplicates that lie in different splits: {across:,}. If they show "
             "the same patient, scores will be too high."
+        )
+
+
+def _report_shared_headers(drafts: list[Draft], report: Report) -> None:
+    """A sheet's ids may be of studies or lesions, while the DICOM headers know the patient."""
+    firsts: dict[str, Draft] = {}
+    pairs = []
+    for draft in drafts:
+        first = firsts.setdefault(draft.item.patient, draft) if draft.item.patient else draft
+        if first.split != draft.split:
+            pairs.append(f"{first.name} with {draft.name}")
+    if pairs and len(firsts) > 1:  # some anonymisers give everyone the same id
+        report.general.append(
+            f"Scans in different splits have the same DICOM patient id: {some(pairs, 3)}. "
+            "If they are one patient, scores will be too high."
         )

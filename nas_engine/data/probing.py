@@ -147,9 +147,9 @@ def commonest_depth(scans: list[Probed]) -> Depth:
 
 
 def _check_units(scans: list[Probed], options: ImportOptions, report: Report) -> None:
-    examples = {scan.units: scan.draft.name for scan in scans if scan.units}
+    examples = {scan.units: scan.draft.name for scan in reversed(scans) if scan.units}
     if len(examples) > 1:
-        listed = some(f"{units} in {name}" for units, name in examples.items())
+        listed = some(f"{units} in {name}" for units, name in sorted(examples.items()))
         raise InputError(
             f"it mixes units: {listed}. Declare the unit to keep, and the rest are skipped."
         )

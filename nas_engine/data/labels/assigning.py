@@ -36,7 +36,7 @@ def label_scans(
     if not any(draft.split for draft in drafts):
         for draft, place in zip(drafts, located, strict=True):
             draft.split = place.split
-    if not any(draft.group for draft in drafts) and not is_declined(options.group_column):
+    if "group_column" not in sheets.mapping and not is_declined(options.group_column):
         _infer_groups(drafts, [] if sheets.has_labels else located, report)
     _attach_masks(drafts, [mask for mask in found.masks if mask.name not in named_masks], report)
     _unify(drafts, "group")
@@ -84,7 +84,7 @@ def _label_by_folder(drafts: list[Draft], located: list[Place], sheets: Sheets) 
         )
     if not folders:
         raise InputError(
-            "it has no labels. Put the scans in one folder for each class, or add a labels.csv "
+            "it has no labels. Put the scans in two or more class folders, or add a labels.csv "
             "with a file and a label column."
         )
     for draft, place in zip(drafts, located, strict=True):
@@ -97,7 +97,7 @@ def _infer_groups(drafts: list[Draft], located: list[Place], report: Report) -> 
     if len(patients) > 1:  # some anonymisers give everyone the same id
         numbers = {patient: f"patient {number}" for number, patient in enumerate(patients, 1)}
         for draft in drafts:
-            draft.group = numbers.get(draft.item.patient or "")
+            draft.group = numbers.get(draft.item.patient or "", draft.group)
         return
     inside = defaultdict(set)
     for place in located:
@@ -105,7 +105,7 @@ def _infer_groups(drafts: list[Draft], located: list[Place], report: Report) -> 
             inside[place.label].add(place.subfolder)
     if inside and max(map(len, inside.values())) >= _FEWEST_PATIENT_FOLDERS:
         for draft, place in zip(drafts, located, strict=True):
-            draft.group = place.subfolder
+            draft.group = draft.group or place.subfolder
         report.general.append(
             "The folders inside each class are taken to be patients. If they are not, set the "
             "patient column to none."

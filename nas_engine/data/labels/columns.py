@@ -13,7 +13,7 @@ from nas_engine.errors import InputError
 _HEADINGS = {
     "file": [
         r"(image|img|scan|file|dicom|nifti)?(file)?(path|filename)|(image|img|scan)?file",
-        r"(image|img|scan|photo|picture|isic|file)(id|name|index)?|series|folder|volume",
+        r"(image|img|scan|photo|picture|isic|file)(id|name|index)?|(series|folder)(id|name)?",
     ],
     "label": [
         r"labels?|class|class(name|label)|target",
@@ -75,10 +75,11 @@ def check_chosen(tables: list[Table], options: ImportOptions) -> None:
 def map_columns(table: Table, index: NameIndex, options: ImportOptions) -> Columns | None:
     """None for a sheet that names none of the scans."""
     file_column = _file_column(table, index, options)
+    first = file_column or table.columns[0]
+    if not is_heading(first, options) and _matches([first], index):
+        raise InputError("it has no header row. Add one that names the columns: file, label.")
     if file_column is None:
         return None
-    if _matches([file_column], index) and not is_heading(file_column, options):
-        raise InputError("it has no header row. Add one that names the columns: file, label.")
     roles = {"file": file_column}
     for role in _PATTERNS:
         if role != "file" and (column := _column_for(role, table, options)):
@@ -121,16 +122,7 @@ def _column_for(role: str, table: Table, options: ImportOptions) -> str | None:
 
 def _file_column(table: Table, index: NameIndex, options: ImportOptions) -> str | None:
     """The most telling heading among the columns whose values do name scans."""
-    candidates = [column for tier in _tiers("file", table, options) for column in tier]
-    if not options.file_column:
-        candidates += [column for column in table.columns if _key(column) in ("id", "name")]
-        candidates += [column for tier in _tiers("group", table, options) for column in tier]
-        # Ages and row numbers can match numbered files by chance, and labels match folders.
-        candidates += [
-            column
-            for column in table.columns
-            if not is_heading(column, options) and _is_unique_text(table.values(column))
-        ]
+    candidates = _file_candidates(table, options)
     step = max(1, len(table.rows) // _ROWS_SAMPLED)
     for stride in dict.fromkeys((step, 1)):  # a large sheet may describe only a few uploaded scans
         hits = {column: _matches(table.values(column)[::stride], index) for column in candidates}
@@ -139,9 +131,23 @@ def _file_column(table: Table, index: NameIndex, options: ImportOptions) -> str 
     return None
 
 
-def _is_unique_text(values: list[str]) -> bool:
-    texts = {value for value in values if not plain_number(value).isdigit()}
-    return len(texts) > len(values) / 2
+def _file_candidates(table: Table, options: ImportOptions) -> list[str]:
+    """Numbers match numbered files by chance, so they count only under the best heading."""
+    named = [column for tier in _tiers("file", table, options) for column in tier]
+    if options.file_column:
+        return named
+    ids = [column for column in table.columns if _key(column) in ("id", "name")]
+    ids += [column for tier in _tiers("group", table, options) for column in tier]
+    others = [column for column in table.columns if not is_heading(column, options)]
+    return [
+        *named,
+        *(column for column in ids if not named or _texts(table.values(column))),
+        *(column for column in others if len(_texts(table.values(column))) > len(table.rows) / 2),
+    ]
+
+
+def _texts(values: list[str]) -> set[str]:
+    return {value for value in values if value and not plain_number(value).isdigit()}
 
 
 def _matches(values: list[str], index: NameIndex) -> int:

@@ -32,16 +32,15 @@ def places(items: list[Item]) -> list[Place]:
     paths = []
     for item in items:
         folders = item.name.split("/")[depth:-1]
-        split = next((folder for folder in folders if split_named(folder)), "")
-        rest = [name for name in folders if name != split and not _CONTAINER.fullmatch(name)]
-        paths.append((split_named(split), [*rest, ""]))
-    wrappers = shared_depth(["/".join(rest) for _, rest in paths])
-    if len({rest[wrappers] for _, rest in paths}) == 1:
-        wrappers = max(0, wrappers - 1)  # a lone class, which is refused by its name
-    return [
-        Place(split, tidy(rest[wrappers]), "".join(rest[wrappers + 1 : wrappers + 2]) or None)
-        for split, rest in paths
-    ]
+        side = next((folder for folder in folders if split_named(folder)), "")
+        rest = [name for name in folders if name != side and not _CONTAINER.fullmatch(name)]
+        paths.append((split_named(side), rest))
+    wrappers = shared_depth(["/".join([*rest, ""]) for _, rest in paths if rest])
+    found = []
+    for split, rest in paths:
+        label, subfolder = [*rest[wrappers:], "", ""][:2]
+        found.append(Place(split, tidy(label), subfolder or None))
+    return found
 
 
 def pair_masks(scans: list[Item], masks: list[Item]) -> dict[str, list[Item]]:

@@ -52,13 +52,17 @@ def _workbook(data: bytes) -> dict[str, list[list[str]]]:
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
         limits.SHEET_BYTES.check(sum(member.file_size for member in members))
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    return {
-        tab: [
-            [_cell_text(cell) for cell in row]
-            for row in book.get_sheet_by_name(tab).to_python(skip_empty_area=False)
-        ]
-        for tab in book.sheet_names
-    }
+    merges = b"opendocument" not in data[:100]  # calamine cannot list an .ods file's merges
+    grids = {}
+    for name in book.sheet_names:
+        tab = book.get_sheet_by_name(name, load_merged_cells=merges)
+        grid = [[_cell_text(cell) for cell in row] for row in tab.to_python(skip_empty_area=False)]
+        # A cell merged downwards, such as one patient's id, speaks for each of its rows.
+        for (top, column), (bottom, right) in tab.merged_cell_ranges if merges else ():
+            for row in grid[top + 1 : bottom + 1] if column == right else ():
+                row[column : column + 1] = grid[top][column : column + 1]
+        grids[name] = grid
+    return grids
 
 
 def _cell_text(cell: object) -> str:

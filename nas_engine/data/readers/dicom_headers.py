@@ -7,7 +7,7 @@ from typing import IO, Any
 import pydicom
 from pydicom.dataset import Dataset
 
-from nas_engine.data.messages import decoding
+from nas_engine.data.messages import DAMAGED, decoding
 from nas_engine.errors import InputError
 
 # pydicom quotes odd header values, such as names, in its warnings and logs.
@@ -30,6 +30,9 @@ def check_is_scan(header: Dataset) -> None:
     if "DirectoryRecordSequence" in header:
         raise InputError("it is a DICOMDIR index, not a scan")
     if not header.get("Rows") or not header.get("Columns"):
+        kind = header.file_meta.get("MediaStorageSOPClassUID")
+        if not header.file_meta.get("TransferSyntaxUID") or (kind and "Image" in kind.name):
+            raise InputError(f"the DICOM file {DAMAGED}")
         raise InputError("it is not a scan: this DICOM file holds no picture")
     image_type = str(header.get("ImageType", "")).upper()
     if "LOCALIZER" in image_type:

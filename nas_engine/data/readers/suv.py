@@ -4,7 +4,7 @@ A header that does not settle the value is refused: a wrong SUV looks just like 
 """
 
 import math
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from pydicom.dataset import Dataset
@@ -17,7 +17,7 @@ _PRIVATE_DECAY_TIME = {"GE": 0x0009100D, "SIEMENS": 0x00711022}
 _OTHER_SUVS = {"LBM": "lean-body-mass", "IBW": "ideal-body-weight", "BSA": "body-surface-area"}
 _DAY = 86_400
 _EARLIEST_START = -600  # seconds; a dynamic scan may start just before the injection
-_MOST_HALF_LIVES = 8
+_MOST_HALF_LIVES = 6
 
 
 def suv_factors(slices: list[Dataset]) -> list[float]:
@@ -101,6 +101,8 @@ def _mid_frame(header: Dataset, half_life: float) -> datetime:
 
 
 def _since_injection(drug: Dataset, moment: datetime, half_life: float) -> float:
+    if moment.time() == time.min:
+        raise InputError("its SeriesTime is exactly midnight, as an anonymiser leaves it")
     latest = _MOST_HALF_LIVES * half_life
     if len(stamp := str(drug.get("RadiopharmaceuticalStartDateTime") or "")) >= 12:
         injected = _datetime(stamp)
