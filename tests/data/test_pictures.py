@@ -47,6 +47,26 @@ def test_sixteen_bit_colour_keeps_its_low_byte(tmp_path, colours, alpha):
     np.testing.assert_array_equal(read(deep_png(tmp_path / "a.png", opaque)).pixels[0], pixels)
 
 
+def deflated_tiff(path, pixels):
+    """Written byte by byte, because Pillow saves none of these types as they are."""
+    order = ">" if pixels.dtype.byteorder == ">" else "<"
+    body = zlib.compress(pixels.tobytes()).ljust(500, b"\0")
+    tags = {256: pixels.shape[1], 257: len(pixels), 258: 8 * pixels.itemsize, 259: 8, 262: 1}
+    tags |= {273: 8, 278: len(pixels), 279: len(body), 339: "uif".index(pixels.dtype.kind) + 1}
+    entries = b"".join(struct.pack(f"{order}HHIHxx", tag, 3, 1, n) for tag, n in tags.items())
+    start = (b"MM" if order == ">" else b"II") + struct.pack(f"{order}HI", 42, 8 + len(body))
+    path.write_bytes(start + body + struct.pack(f"{order}H", len(tags)) + entries + bytes(4))
+    return path
+
+
+@pytest.mark.parametrize("dtype", ["i1", "<u4", ">i2", ">i4", ">f4"])
+def test_signed_wide_and_big_endian_tiffs(tmp_path, dtype):
+    values = noise(0, (6, 5), 200, int)
+    pixels = (values * 2**24 if "u" in dtype else values - 100).astype(dtype)
+    scan = read(deflated_tiff(tmp_path / "a.tif", pixels))
+    np.testing.assert_array_equal(scan.pixels.squeeze(), pixels)
+
+
 def test_a_deep_tiff_whose_zero_is_white_is_inverted(tmp_path):
     pixels = noise(0, (6, 5), 65536, np.uint16)
     path = picture(tmp_path / "a.tif", pixels, tiffinfo={262: 0})

@@ -181,6 +181,8 @@ def test_a_row_can_label_a_patients_folder(tmp_path):
     sheet(tmp_path / "labels.csv", "id,diagnosis", *(f"{n},{'ab'[n % 2]}" for n in range(6)))
     summary = imported(tmp_path).summary()
     assert (summary["images"], summary["groups"]) == (12, 6)
+    sheet(tmp_path / "visits.csv", "id,patient", *(f"{n},p{n % 4}" for n in range(6)))
+    assert imported(tmp_path).summary()["groups"] == 4
 
 
 def test_a_sheet_can_add_patients_to_class_folders(tmp_path):

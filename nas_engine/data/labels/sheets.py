@@ -45,11 +45,11 @@ def load_tables(
         # A sheet that cannot be read stops the import: it may hold the patient ids.
         with naming(name):
             limits.SHEET_BYTES.check(source.size(name))
-            data = source.read(name)
-            if data.strip():
-                tables[name] = read_tables(name, data, lambda cell: is_heading(cell, options))
-            else:
-                report.skip(name, "the sheet is empty")
+            tables[name] = read_tables(
+                name, source.read(name), lambda cell: is_heading(cell, options)
+            )
+        if not tables[name]:
+            report.skip(name, "the sheet is empty")
     if wanted not in ("", "none") and not tables:
         raise InputError(f"there is no sheet called '{options.sheet}' among: {some(names)}.")
     check_chosen([table for tabs in tables.values() for table in tabs], options)
@@ -83,11 +83,13 @@ def apply_sheets(
     by_sheet = {split_mentioned(table.name.rpartition("/")[2]) for table, _ in mapped}
     for table, columns in mapped:
         _describe(sheets, table, columns, report)
+    by_folder = "group_column" not in sheets.mapping and not is_declined(options.group_column)
+    for table, columns in mapped:
         # train.csv means a split only beside a test.csv or val.csv.
         split = (
             split_mentioned(table.name.rpartition("/")[2]) if len(by_sheet - {None}) > 1 else None
         )
-        _Rows(table, columns, split, scans, masks, options, report).apply(sheets)
+        _Rows(table, columns, split, by_folder, scans, masks, options, report).apply(sheets)
     return sheets
 
 
@@ -110,6 +112,7 @@ class _Rows:
     table: Table
     columns: Columns
     split: SplitName | None
+    folders_are_patients: bool
     scans: NameIndex
     masks: NameIndex
     options: ImportOptions
@@ -171,8 +174,7 @@ class _Rows:
             return f"{second} {row[second]}"
         # A row that labels a whole folder describes one patient, whatever its column is called.
         name = self._cell(row, "file")
-        is_folder = not is_declined(self.options.group_column) and self.scans.is_folder(name, item)
-        return name if is_folder else None
+        return name if self.folders_are_patients and self.scans.is_folder(name, item) else None
 
     def _label(self, row: dict[str, str]) -> str:
         if not (flags := self.columns.flags):

@@ -37,8 +37,6 @@ def read_tables(name: str, data: bytes, is_heading: Callable[[str], bool]) -> li
     with decoding("sheet"):
         grids = _workbook(data) if data.startswith((_ZIP, _OLD_EXCEL)) else {"": _delimited(data)}
     filled = {tab: rows for tab, grid in grids.items() if (rows := _filled_rows(grid))}
-    if not filled:
-        raise InputError("the sheet is empty")
     return [
         _table(f"{name} (tab {tab})" if len(filled) > 1 else name, rows, is_heading)
         for tab, rows in filled.items()

@@ -17,6 +17,7 @@ Image.MAX_IMAGE_PIXELS = None  # our own adjustable limit is checked instead
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP")
 _MAGIC = (b"\xff\xd8\xff", b"\x89PNG", b"BM", *TiffImagePlugin.PREFIXES)
 _DEEP_GREY = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
+_NATIVE_ORDER = {"I;16BS": "I;16NS", "I;32BS": "I;32NS", "F;32BF": "F;32NF"}
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
@@ -44,7 +45,9 @@ def _open(data: bytes) -> ImageFile.ImageFile:
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
     except UnidentifiedImageError:
-        raise InputError("the picture is cut short, damaged or of a rare kind") from None
+        raise InputError(
+            "the picture is cut short, damaged or of a rare kind, such as 64-bit TIFF"
+        ) from None
     limits.PIXELS.check(image.width * image.height)
     return image
 
@@ -74,8 +77,13 @@ def _stack(data: bytes, image: ImageFile.ImageFile, pages: list[int], as_mask: b
 
 def _decode(data: bytes, image: ImageFile.ImageFile, as_mask: bool) -> np.ndarray:
     tags = getattr(image, "tag_v2", {})
+    is_signed = tags.get(ExifTags.Base.SampleFormat, (1,))[0] == 2
+    if image.mode == "L" and is_signed:
+        return _upright(image).view(np.int8)
     if image.mode in _DEEP_GREY:
-        values = _upright(image)
+        values = _deep_grey(data, image)
+        if image.mode == "I" and tags and not is_signed:
+            values = values.view(np.uint32)
         # Pillow inverts a TIFF whose zero is white only up to 8 bits.
         is_negative = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
         return ~values if is_negative and image.mode != "F" else values
@@ -111,6 +119,14 @@ def _is_reordered(mask: Image.Image) -> bool:
 def _raw_mode(image: ImageFile.ImageFile) -> str:
     arguments = image.tile[0].args if image.tile else ""
     return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def _deep_grey(data: bytes, image: ImageFile.ImageFile) -> np.ndarray:
+    """libtiff has already put big-endian values in order, and Pillow would swap them again."""
+    native = _NATIVE_ORDER.get(_raw_mode(image))
+    if native and image.tile[0].codec_name == "libtiff":
+        return _unpacked_as(data, image.tell(), native)
+    return _upright(image)
 
 
 def _deep_colour(data: bytes, image: ImageFile.ImageFile) -> np.ndarray:
