@@ -42,6 +42,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "paper-pet": {
         "image_size": (77, 104),
+        "crop": "centre",
         "strategy": "evolution",
         "copies": 10,
         "rotation": 10,

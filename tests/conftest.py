@@ -1,7 +1,14 @@
+import json
+import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from hypothesis import settings
+
+from tests.support import Refused
+from webapp.cli import main
+from webapp.demo.cohorts import HEARTS, LESIONS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,3 +20,42 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public datasets are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def lesions(tmp_path_factory):
+    """A zip of colour pictures in two classes, with patient ids."""
+    path = tmp_path_factory.mktemp("cohorts") / "lesions.zip"
+    LESIONS.write(path, patients=80)
+    return path
+
+
+@pytest.fixture(scope="session")
+def hearts(tmp_path_factory):
+    """A zip of grey pictures in three classes, with patient ids."""
+    path = tmp_path_factory.mktemp("cohorts") / "hearts.zip"
+    HEARTS.write(path, patients=60)
+    return path
+
+
+@pytest.fixture(scope="session")
+def picture(lesions):
+    with ZipFile(lesions) as archive:
+        return Path(archive.extract("images/synthetic-1-0.png", lesions.parent))
+
+
+@pytest.fixture
+def mednas(capsys, monkeypatch):
+    """Runs the command in this process. Gives parsed JSON for --json, else the text printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mednas", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main()
+        if exit.value.code:
+            raise Refused(exit.value.code)
+        printed = capsys.readouterr().out
+        return json.loads(printed) if "--json" in arguments else printed
+
+    return run

@@ -16,7 +16,9 @@ def fit_framing(manifest: Manifest, choices: Preprocessing) -> Framing:
     """Record what will really be done. Only the training split has a say in the grid."""
     if choices.image_size is None:
         raise ValueError("choose an image size before preparing the data")
-    crop = "none" if choices.crop == "mask" and not manifest.has_masks else choices.crop
+    # Pictures have no common scale, so a fixed count of their middle pixels could be anything.
+    applies = {"mask": manifest.has_masks, "centre": manifest.has_volumes}
+    crop = choices.crop if applies.get(choices.crop, True) else "none"
     slice_choice = _slice_choice(manifest, choices)
     first, last = choices.first_slice, choices.last_slice
     framing = Framing(

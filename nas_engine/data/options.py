@@ -146,7 +146,8 @@ class Preprocessing(BaseModel):
         default="none",
         title="Crop",
         description="none keeps the whole scan; mask crops to the mask where the dataset has "
-        "masks; centre cuts the image size out of the middle; box cuts out the crop box.",
+        "masks; centre cuts the image size out of a volume's middle, and leaves 2D pictures "
+        "whole; box cuts out the crop box.",
     )
     crop_box: str | None = Field(
         default=None,

@@ -34,6 +34,8 @@ def evolve(run: Replay, budget: Budget) -> list[Trial]:
             # Trials join in the order planned, so the lineage ignores the order they finish in.
             population += run.best([trials[-window]])
         newest = population[-1] if population else None
+        if not newest and len(trials) >= size + window:
+            break  # a whole population has failed, so the settings are at fault
         if trials and not budget.allows(window, len(trials), run.now, newest, training):
             break
         trials.append(run.trial(propose))

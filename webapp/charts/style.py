@@ -16,7 +16,7 @@ def counting_axis(title: str, largest: float) -> dict[str, Any]:
 
 
 def figure(traces: list[dict[str, Any]], xaxis: dict[str, Any], yaxis: dict[str, Any]) -> Figure:
-    layout = {
+    layout: dict[str, Any] = {
         "xaxis": xaxis,
         "yaxis": yaxis,
         "margin": {"l": 56, "r": 12, "t": 30, "b": 44},
@@ -27,4 +27,7 @@ def figure(traces: list[dict[str, Any]], xaxis: dict[str, Any], yaxis: dict[str,
         # A constant revision keeps the user's zoom through live updates.
         "uirevision": "kept",
     }
+    if not any(trace["x"] for trace in traces):
+        layout |= {"xaxis": {"visible": False}, "yaxis": {"visible": False}, "showlegend": False}
+        layout["annotations"] = [{"text": "Nothing to show yet", "showarrow": False}]
     return {"data": traces, "layout": layout}

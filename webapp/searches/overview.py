@@ -3,12 +3,14 @@
 from math import log10
 from typing import Any
 
+from django.db.models import Exists, OuterRef
+
 from nas_engine.search.winners import spreads
 from nas_engine.spaces.baselines import reference_sizes
 from webapp.charts import curves, genealogy
 from webapp.charts.nodes import Node
 from webapp.jobs.models import ACTIVE, Status
-from webapp.searches.models import Run, Trial
+from webapp.searches.models import Epoch, Run, Trial
 from webapp.searches.progression import history
 
 LISTED_TRIALS = 10
@@ -21,7 +23,8 @@ def overview(run: Run) -> dict[str, Any]:
     model = exported_model(run)
     best = nodes[model["trial"]] if model else next(iter(ranking), None)
     current = run.trials.filter(status=Status.RUNNING).first()
-    shown = current or (run.trials.get(number=best.number) if best else None)
+    trained = run.trials.filter(Exists(Epoch.objects.filter(trial=OuterRef("pk"))))
+    shown = (trained.filter(number=model["trial"]) if model else trained).last()
     summary = model or (best.summary() if best else None)
     return {
         "run": run,

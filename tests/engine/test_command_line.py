@@ -1,0 +1,195 @@
+import json
+import shutil
+import subprocess
+import sys
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from nas_engine.data import store
+from nas_engine.local import runner
+from nas_engine.networks.building import build
+from nas_engine.serving.card import ModelCard
+from nas_engine.serving.export import Classifier
+from nas_engine.training.data import load_training_data
+from tests.support import STRATEGIES, TINY, Refused, as_options, fake_outcome, lineage, rehearse
+
+SMALL = ["--trials", 5, *as_options(TINY)]
+
+
+@pytest.fixture(scope="module")
+def finished(lesions, tmp_path_factory):
+    """A search by the real command, in a process of its own."""
+    out = tmp_path_factory.mktemp("search") / "run"
+    command = [sys.executable, "-m", "webapp.cli", "search", lesions, "--out", out, *SMALL]
+    done = subprocess.run([*map(str, command), "--test", "--json"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == json.loads((out / "result.json").read_text())
+    return out
+
+
+def interrupt_at(monkeypatch, number, trainer):
+    def train(spec, *arguments):
+        if spec.number == number:
+            raise KeyboardInterrupt
+        return trainer(spec, *arguments)
+
+    monkeypatch.setattr(runner, "run_trial", train)
+
+
+def test_a_search_leaves_its_result_and_a_model(finished):
+    result = json.loads((finished / "result.json").read_text())
+    promised = {"number", "status", "parent", "changes", "parameters", "val_loss", "val_accuracy"}
+    assert (
+        promised | {"train_images", "train_seconds", "initial_loss"} <= result["trials"][1].keys()
+    )
+    assert [trial["stage"] for trial in result["trials"]] == ["start", *["search"] * 4, "final"]
+    assert result["best"]["trial"] == 5 and result["seconds"] > 0
+    assert result["test"].keys() >= {"auc", "accuracy", "balanced_accuracy"}
+    assert {"VGG8", "VGG11", "VGG16", "CAclassNET (reconstruction)"} == result[
+        "reference_sizes"
+    ].keys()
+    files = {path.name for path in (finished / "model").iterdir()}
+    assert files == {"model.json", "model.onnx", "model.safetensors"}
+
+
+def test_the_onnx_graph_and_the_weights_predict_alike(finished, mednas, picture):
+    [answer] = mednas("predict", finished / "model", picture, "--json")
+    card = ModelCard.load(finished / "model")
+    classifier = Classifier([build(member.architecture) for member in card.members]).eval()
+    classifier.load_state_dict(load_file(finished / "model/model.safetensors"))
+    images = card.preprocessing.normalise(card.preprocessing.load(picture).images)
+    expected = classifier(torch.from_numpy(images))[0].tolist()
+    assert answer["probabilities"] == pytest.approx(
+        dict(zip(card.classes, expected, strict=True)), abs=1e-5
+    )
+    assert (answer["file"], answer["label"]) == (str(picture), card.classes[np.argmax(expected)])
+
+
+def test_the_same_seed_gives_the_same_run_without_opening_the_test_split(
+    finished, mednas, lesions, tmp_path, monkeypatch
+):
+    opened, split = set(), store.Store.split
+    monkeypatch.setattr(
+        store.Store, "split", lambda self, name: opened.add(name) or split(self, name)
+    )
+    load_training_data.cache_clear()
+    again = mednas("search", lesions, "--out", tmp_path / "run", "--like", finished, "--json")
+    first = json.loads((finished / "result.json").read_text())
+    assert lineage(again["trials"]) == lineage(first["trials"])
+    assert again["best"] == first["best"]
+    assert opened == {"train", "val"} and "test" not in again
+
+
+@pytest.mark.parametrize("overrides", STRATEGIES.values(), ids=STRATEGIES)
+def test_stopping_after_every_trial_gives_the_same_lineage(
+    overrides, mednas, lesions, tmp_path, monkeypatch
+):
+    expected = rehearse(overrides)
+    for number in range(len(expected) + 1):
+        interrupt_at(monkeypatch, number, fake_outcome)
+        monkeypatch.setattr(runner, "export_model", lambda *_: sys.exit("searched"))
+        with pytest.raises(Refused):
+            mednas("search", lesions, "--out", tmp_path, "--image-size", 16, *as_options(overrides))
+    assert lineage(runner.RunFolder(tmp_path).history()) == lineage(expected)
+
+
+def test_stop_keeps_the_best_of_a_paused_run(mednas, lesions, tmp_path, monkeypatch):
+    interrupt_at(monkeypatch, 3, runner.run_trial)
+    with pytest.raises(Refused):
+        mednas("search", lesions, "--out", tmp_path, *SMALL)
+    monkeypatch.setattr(runner, "run_trial", sys.modules["nas_engine.training.trial"].run_trial)
+    result = mednas("stop", tmp_path, "--json")
+    assert [trial["status"] for trial in result["trials"]] == ["done"] * 3 + ["cancelled"] * 2
+    assert result["best"]["val_loss"] == min(trial["val_loss"] for trial in result["trials"][:3])
+
+
+def test_the_skin_protocol_serves_an_ensemble(mednas, lesions, picture, tmp_path):
+    small = as_options(TINY | {"repeats": 2, "iterations": 1, "offspring": 1})
+    result = mednas(
+        "search", lesions, "--out", tmp_path, "--preset", "paper-skin", *small, "--json"
+    )
+    finals = [trial for trial in result["trials"] if trial["stage"] == "final"]
+    assert result["best"]["parameters"] == sum(trial["parameters"] for trial in finals)
+    mean_loss = result["spread"]["repeats"]["val_loss"]["mean"]
+    assert mean_loss == pytest.approx(np.mean([trial["val_loss"] for trial in finals]))
+    # The loss is convex, so averaging two networks' probabilities beats their average loss.
+    assert result["best"]["val_loss"] < mean_loss
+    assert "regular" in mednas("predict", tmp_path / "model", picture)
+
+
+def test_the_pet_protocol_runs_with_its_baseline_and_controls(mednas, hearts, tmp_path):
+    counts = {"population": 2, "steps": 1, "finalists": 2, "repeats": 1, "retrains": 2, "copies": 1}
+    small = as_options(
+        TINY | counts | {"image_size": "13x18", "baseline_epochs": 1, "baseline_repeats": 2}
+    )
+    options = ["--preset", "paper-pet", *small, "--compare", "--test"]
+    result = mednas("search", hearts, "--out", tmp_path, *options, "--json")
+    assert [trial["stage"] for trial in result["trials"]] == ["search"] * 3 + ["final"] * 2 + [
+        "retrain"
+    ] * 2
+    assert [row["name"] for row in result["comparisons"]] == [
+        "random-search",
+        "start",
+        "caclassnet",
+    ]
+    assert all(0 <= row["test"]["auc"] <= 1 for row in result["comparisons"])
+    assert "CAclassNET (reconstruction), 2 repeats" in mednas(
+        "search", hearts, "--out", tmp_path, *options
+    )
+
+
+def test_an_estimate_starts_nothing(mednas, lesions, tmp_path):
+    options = ["--preset", "paper-skin", "--estimate", "--json"]
+    assert mednas("search", lesions, "--out", tmp_path / "run", *options)["seconds"] > 3600
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_folder_is_never_reused_for_something_else(finished, mednas, lesions, hearts, tmp_path):
+    with pytest.raises(Refused, match="holds a run with another seed"):
+        mednas("search", lesions, "--out", finished, *SMALL, "--seed", 1)
+    with pytest.raises(Refused, match="holds a run with other data"):
+        mednas("search", hearts, "--out", finished, *SMALL)
+    (tmp_path / "model").mkdir()
+    with pytest.raises(Refused, match="holds other files"):
+        mednas("search", lesions, "--out", tmp_path, *SMALL)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--set", "max_parameters=100"], "max_parameters: 100 is too low"),
+        (["--set", "offspring"], "KEY=VALUE"),
+        (["--preset", "best"], "not one of auto"),
+        (["--set", "test_share=0", "--test"], "no test split"),
+        (["--device", "cuda:99"], "cuda:99 is not here"),
+    ],
+)
+def test_bad_options_are_refused(mednas, lesions, tmp_path, options, message):
+    with pytest.raises(Refused, match=message):
+        mednas("search", lesions, "--out", tmp_path / "run", *options)
+
+
+def test_a_bad_scan_or_model_is_named(finished, mednas, picture, tmp_path):
+    (cut := tmp_path / "cut.png").write_bytes(picture.read_bytes()[:200])
+    with pytest.raises(Refused, match=r"cut\.png.*cut short"):
+        mednas("predict", finished / "model", cut)
+    with pytest.raises(Refused, match=r"Did you mean .*model"):
+        mednas("predict", finished, picture)
+    newer = shutil.copytree(finished / "model", tmp_path / "newer")
+    (newer / "model.json").write_text('{"format_version": 2}')
+    with pytest.raises(Refused, match="newer mednas"):
+        mednas("predict", newer, picture)
+
+
+def test_check_counts_a_dataset_and_names_what_it_skips(mednas, lesions, tmp_path):
+    with ZipFile(lesions) as archive:
+        archive.extractall(tmp_path)
+    (tmp_path / "images/synthetic-0-0.png").write_bytes(b"not a picture")
+    report = mednas("check", tmp_path, "--set", "class_renames=regular=benign", "--json")
+    assert (report["images"], report["groups"]) == (159, 80)
+    assert report["classes"] == {"benign": 79, "irregular": 80}
+    assert any("synthetic-0-0.png" in problem for problem in report["problems"])
