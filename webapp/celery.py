@@ -25,14 +25,14 @@ app.conf.update(
     worker_redirect_stdouts=False,
 )
 if settings.REDIS_URL:
-    app.conf.broker_url = settings.REDIS_URL
+    app.conf.update(broker_url=settings.REDIS_URL)
     app.conf.broker_transport_options = {
         "socket_timeout": 5,
         "socket_connect_timeout": 2,
         "max_retries": 0,
     }
 else:
-    app.conf.broker_url = f"sqla+sqlite:///{BROKER_FILE}"
+    app.conf.update(broker_url=f"sqla+sqlite:///{BROKER_FILE}")
     app.conf.broker_transport_options = {"connect_args": {"timeout": 30}}
     # As a transport option this would be passed on to SQLAlchemy, which refuses it.
     sqlalchemy.Transport.polling_interval = 0.2

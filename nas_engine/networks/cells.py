@@ -3,18 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from nas_engine.networks.batch_norm import BatchNorm
 from nas_engine.spaces.cells import INPUTS, CellNet, CellOperation, PlacedCell, unused_states
-
-
-class Subsample(nn.Module):
-    """The identity, at a stride. Like every operation here it rounds an odd size up."""
-
-    def __init__(self, stride: int) -> None:
-        super().__init__()
-        self.stride = stride
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return maps if self.stride == 1 else maps[..., :: self.stride, :: self.stride]
 
 
 class CellModule(nn.Module):
@@ -24,7 +14,7 @@ class CellModule(nn.Module):
         # After a reduction cell, the older input is still at the larger size.
         strides = (1 if older[1:] == newer[1:] else 2, 1)
         self.align = nn.ModuleList(
-            nn.Sequential(Subsample(stride), *_unit(_conv(shape.channels, cell.filters, 1)))
+            _unit(_conv(shape.channels, cell.filters, 1, stride))
             for shape, stride in zip(cell.inputs, strides, strict=True)
         )
 
@@ -36,7 +26,9 @@ class CellModule(nn.Module):
             _operation(edge.operation, cell.filters, stride(edge.state)) for edge in self.edges
         )
         self.unused = unused_states(cell.nodes)
-        self.outputs = nn.ModuleList(Subsample(stride(state)) for state in self.unused)
+        self.outputs = nn.ModuleList(
+            _operation("identity", cell.filters, stride(state)) for state in self.unused
+        )
 
     def forward(self, older: Tensor, newer: Tensor) -> Tensor:
         states = [self.align[0](older), self.align[1](newer)]
@@ -78,7 +70,8 @@ def _operation(name: CellOperation, filters: int, stride: int) -> nn.Module:
         case "average pool":
             return nn.AvgPool2d(3, stride, padding=1)
         case "identity":
-            return Subsample(stride)
+            # Slicing would do, but its gradient loses the channels-last layout.
+            return nn.Identity() if stride == 1 else nn.AvgPool2d(1, stride)
 
 
 def _conv(
@@ -90,4 +83,4 @@ def _conv(
 
 def _unit(*convs: nn.Conv2d) -> nn.Sequential:
     """The paper's order: convolution, ReLU, batch norm."""
-    return nn.Sequential(*convs, nn.ReLU(inplace=True), nn.BatchNorm2d(convs[-1].out_channels))
+    return nn.Sequential(*convs, nn.ReLU(inplace=True), BatchNorm(convs[-1].out_channels))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nas_engine.networks.batch_norm import BatchNorm
 from nas_engine.spaces.layers import Conv, LayerNet, Merge, Pool, Sequence
 
 
@@ -17,7 +18,7 @@ class ConvBlock(nn.Module):
         self.conv = nn.Conv2d(
             channels, layer.filters, layer.kernel, padding=layer.kernel // 2, bias=not layer.norm
         )
-        self.norm = nn.BatchNorm2d(layer.filters) if layer.norm else nn.Identity()
+        self.norm = BatchNorm(layer.filters) if layer.norm else nn.Identity()
         self.even_kernel = layer.kernel % 2 == 0
         if self.conv.bias is not None:
             # Without batch norm, torch's default lets the signal fade through a deep stack.

@@ -24,7 +24,8 @@ REHEARSED_TRIALS = 100
 
 def estimate_seconds(settings: Settings, problem: Problem, speed: float | None = None) -> float:
     """Working time on one worker, baselines and controls included."""
-    seconds, trials = 0.0, []
+    seconds = 0.0
+    trials: list[Trial] = []
     if not settings.minutes or (settings.model and settings.final_epochs):
         work, trials = _rehearse(settings, problem)
         seconds = work / (speed or DEFAULT_WORK_PER_SECOND)

@@ -38,7 +38,7 @@ class Batches:
         for step in range(self.steps):
             images = self.data.normalised(train.pixels.index_select(0, rows[step]))
             images = transform(images, transforms[step])
-            yield images.contiguous(memory_format=torch.channels_last), labels[step]
+            yield images.to(memory_format=torch.channels_last), labels[step]
 
     def _transforms(self, rng: np.random.Generator) -> np.ndarray:
         return random_transforms(len(self.rows), self.shape, self.settings, rng)

@@ -15,9 +15,9 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 @dataclass(frozen=True)
 class Device:
-    torch: torch.device
+    where: torch.device
     # What training steps compute in. Validation and the exported model are always float32.
-    precision: "torch.dtype"
+    precision: torch.dtype
 
 
 @cache
@@ -34,7 +34,7 @@ def open_device(name: str | None = None) -> Device:
     _keep_freed_memory()
     # Emulated bfloat16 is slower than float32.
     capabilities = torch.cpu.get_capabilities()
-    has_bfloat16 = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+    has_bfloat16 = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
     return Device(device, torch.bfloat16 if has_bfloat16 else torch.float32)
 
 

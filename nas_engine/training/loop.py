@@ -67,7 +67,7 @@ class Loop:
         return tally
 
     def _start(self, network: nn.Module) -> State:
-        network.to(self.device.torch, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(self.device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimiser = make_optimiser(network, self.settings)
         initial = self._validate(network)
         if self.checkpoint.exists():
@@ -81,7 +81,7 @@ class Loop:
         tally, started = self.state.tally, monotonic()
         torch.manual_seed(self.spec.seed + tally.epochs)
         self.state.network.train()
-        total, steps, finished = torch.zeros((), device=self.device.torch), 0, False
+        total, steps, finished = torch.zeros((), device=self.device.where), 0, False
         for images, labels in self.batches.epoch(tally.epochs):
             total += self._step(images, labels, self._progress(steps))
             steps += 1
@@ -103,7 +103,7 @@ class Loop:
         optimiser, precision = self.state.optimiser, self.device.precision
         for group in optimiser.param_groups:
             group["lr"] = learning_rate(self.settings.schedule, self.spec.training, progress)
-        with torch.autocast(self.device.torch.type, precision, precision != torch.float32):
+        with torch.autocast(self.device.where.type, precision, precision != torch.float32):
             loss = functional.cross_entropy(self.state.network(images), labels)
         optimiser.zero_grad()
         self.scaler.scale(loss).backward()

@@ -61,7 +61,7 @@ def _run(
 ) -> Outcome:
     began = monotonic()
     torch.manual_seed(spec.seed)
-    data = load_training_data(workspace.store, device.torch)
+    data = load_training_data(workspace.store, device.where)
     if spec.stage == "retrain":
         data = data.resplit(spec.seed)
     batches = Batches(data, settings, spec.training.fraction, spec.seed)

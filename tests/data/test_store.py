@@ -57,6 +57,10 @@ def test_prediction_and_preview_get_exactly_the_stored_pixels(lesions, tmp_path,
         np.testing.assert_array_equal(Image.open(io.BytesIO(png)), stored[0])
 
 
+def test_a_centre_crop_leaves_pictures_whole(lesions, tmp_path):
+    assert prepared(lesions, tmp_path / "store", crop="centre").recipe.crop == "none"
+
+
 def test_a_mask_or_a_box_cuts_out_the_region(lesions, tmp_path):
     recipe = prepared(lesions, tmp_path / "store", crop="mask", crop_margin=0, image_size=16).recipe
     scan = lesions / "a/0.jpg"

@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.flop_counter import FlopCounterMode
 
 from nas_engine.config import Baselines
+from nas_engine.networks.batch_norm import BatchNorm
 from nas_engine.networks.building import build, count_parameters
 from nas_engine.presets import resolve
 from nas_engine.search.problem import Problem, Space
@@ -98,3 +99,23 @@ def test_pooling_before_relu_gives_the_plain_outputs_and_gradients():
     torch.testing.assert_close(fast, slow)
     gradients = (torch.autograd.grad(logits.square().sum(), weights) for logits in (fast, slow))
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(8, 4, 77, 104), (7, 3, 81, 83), (16, 16, 32, 32)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
+def test_the_fast_batch_norm_gives_torchs_outputs_gradients_and_statistics(shape, dtype, tolerance):
+    torch.manual_seed(0)
+    maps = (3 * torch.randn(shape) + 2).to(dtype, memory_format=torch.channels_last)
+    weight, bias, target = torch.randn(shape[1]), torch.randn(shape[1]), torch.randn(shape)
+
+    def results(norm):
+        norm.weight.data, norm.bias.data = weight, bias
+        output = norm(maps.requires_grad_())
+        loss = (output.float().relu() - target).square().sum()
+        gradients = torch.autograd.grad(loss, [maps, norm.weight, norm.bias])
+        return [output, *gradients, norm.running_mean, norm.running_var]
+
+    plain, fast = results(torch.nn.BatchNorm2d(shape[1])), results(BatchNorm(shape[1]))
+    assert type(fast[0].grad_fn) is not type(plain[0].grad_fn)
+    for expected, actual in zip(plain, fast, strict=True):
+        assert (actual - expected).norm() <= tolerance * expected.norm()

@@ -53,7 +53,7 @@ def test_training_learns(workspace, precision):
 def test_a_gpu_holds_the_data_and_learns(workspace):
     device = open_device("cuda")
     _, trial = first_trial(workspace, device=device, start_epochs=12)
-    assert load_training_data(workspace.store, device.torch).train.pixels.is_cuda
+    assert load_training_data(workspace.store, device.where).train.pixels.is_cuda
     assert trial.result.val.loss < trial.result.initial_loss
 
 

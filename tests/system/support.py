@@ -54,13 +54,15 @@ class Server:
 
     def finished(self, route):
         wait_for(lambda: self.api(route)["status"] not in ("queued", "running"))
-        assert (row := self.api(route))["status"] == "done", row["error"]
+        row = self.api(route)
+        assert row["status"] == "done", row["error"]
         return row
 
     def search(self, data, settings):
         dataset = self.api("datasets/", files={"file": data.read_bytes()}, data={"name": "Scans"})
         self.finished(f"datasets/{dataset['id']}/")
-        return f"runs/{self.api('runs/', json={'dataset': dataset['id'], 'settings': settings})['id']}/"
+        run = self.api("runs/", json={"dataset": dataset["id"], "settings": settings})
+        return f"runs/{run['id']}/"
 
     def worker(self, queue):
         [worker] = [child for child in self.process.children() if queue in child.cmdline()]

@@ -9,7 +9,7 @@ from webapp.charts import style
 from webapp.charts.nodes import Node
 
 Places = dict[int, tuple[int, float]]
-UNSCORED = {
+UNSCORED: dict[str, dict[str, Any]] = {
     "running": {"symbol": "circle-open-dot", "color": style.ORANGE, "line": {"width": 2}},
     "queued": {"symbol": "circle-open", "color": style.GREY, "line": {"width": 2}},
     "paused": {"symbol": "square-open", "color": style.GREY, "line": {"width": 2}},

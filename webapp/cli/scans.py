@@ -38,9 +38,9 @@ def check(data: Data, pairs: Assignments = None, json: Json = False) -> None:
     from nas_engine.validation import validate
 
     manifest = read_data(existing(data), validate(ImportOptions, assignments(pairs)), quiet=True)
-    summary = manifest.summary() | {"problems": manifest.problems}
+    summary = manifest.summary()
     if json:
-        return print_json(summary)
+        return print_json(summary | {"problems": manifest.problems})
     groups = (
         f"{summary['groups']:,} patients or lesions" if summary["has_groups"] else "no patient ids"
     )

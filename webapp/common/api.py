@@ -31,7 +31,7 @@ class OwnedField(serializers.PrimaryKeyRelatedField):
     """An id in a request's body, which may name only what the caller can see."""
 
     def get_queryset(self) -> QuerySet:
-        return super().get_queryset().visible_to(self.context["request"].user)  # type: ignore[attr-defined]
+        return super().get_queryset().visible_to(self.context["request"].user)  # type: ignore[union-attr]
 
 
 class StrictSerializer(serializers.Serializer):

@@ -33,4 +33,4 @@ def predict(
         mask_name=mask.name if mask else None,
         **dict(region),
     )
-    return model.predictions.create(user=user, file=file.name, **predictor.predict(scan))
+    return model.predictions.create(user=user, file=str(file.name), **predictor.predict(scan))
