@@ -10,6 +10,7 @@ from typing import Self
 from django.conf import settings
 from waitress import create_server
 
+from nas_engine.data import limits
 from nas_engine.errors import InputError
 from webapp.celery import declare_queues
 from webapp.jobs.supervisor import supervised_workers
@@ -39,7 +40,7 @@ class Server(ExitStack):
             application,
             sockets=[listener],
             threads=THREADS,
-            max_request_body_size=settings.MAX_UPLOAD_BYTES,
+            max_request_body_size=limits.UPLOAD_BYTES.value,
             recv_bytes=2**20,
             url_scheme="https" if settings.SESSION_COOKIE_SECURE else "http",
         )

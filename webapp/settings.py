@@ -1,5 +1,6 @@
 """Django's settings. All that an administrator may change comes from the environment."""
 
+import os
 from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
@@ -49,7 +50,11 @@ REDIS_URL = env.str("REDIS_URL", "")
 LEASE_SECONDS = env.float("MEDNAS_LEASE_SECONDS", 30)
 DEVICE = env.str("MEDNAS_DEVICE", "") or None
 
-MAX_UPLOAD_BYTES = env.int("MEDNAS_MAX_UPLOAD_BYTES", 100 * 10**9)
+IMPORT_FOLDERS = [
+    Path(folder).resolve()
+    for folder in env.str("MEDNAS_IMPORT_FOLDERS", "").split(os.pathsep)
+    if folder
+]
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
 # On the datasets' own disk, so that keeping an upload is a rename.
 FILE_UPLOAD_TEMP_DIR = str(HOME / "uploading")

@@ -6,7 +6,7 @@ from webapp import views
 from webapp.accounts import views as accounts
 from webapp.accounts.api import ProjectViewSet
 from webapp.datasets import views as datasets
-from webapp.datasets.api import DatasetViewSet
+from webapp.datasets.api import DatasetViewSet, UploadViewSet
 from webapp.predictions import views as predictions
 from webapp.predictions.api import PredictionViewSet, PredictView
 from webapp.results.api import ModelViewSet
@@ -16,6 +16,7 @@ from webapp.searches.api import RunViewSet
 
 router = SimpleRouter(use_regex_path=False)
 router.register("projects", ProjectViewSet, "api-project")
+router.register("uploads", UploadViewSet, "api-upload")
 router.register("datasets", DatasetViewSet, "api-dataset")
 router.register("runs", RunViewSet, "api-run")
 router.register("models", ModelViewSet, "api-model")

@@ -1,6 +1,6 @@
 """Settling a run's preprocessing choices against what its dataset holds."""
 
-from statistics import median
+from statistics import fmean, median
 from typing import Literal
 
 from nas_engine.data.framing import Framing, Request
@@ -38,6 +38,18 @@ def fit_framing(manifest: Manifest, choices: Preprocessing) -> Framing:
         slice_range=(first, last) if slice_choice == "range" and first and last else None,
     )
     return framing.model_copy(update={"pixel_mm": _pixel_mm(manifest, framing, choices.pixel_mm)})
+
+
+def images_per_scan(manifest: Manifest, choices: Preprocessing) -> float:
+    """About how many slices a scan gives, known without decoding any."""
+    framing, counts = fit_framing(manifest, choices), []
+    axis = VIEW_AXES[framing.slice_axis][0]
+    for case in manifest.cases:
+        if case.grid:
+            span = case.slices if framing.slice_choice == "sheet" else framing.slice_range
+            shape = (framing.slice_choice == "mask" and case.grid.mask_shape) or case.grid.shape
+            counts.append(span[1] - span[0] + 1 if span else shape[axis])
+    return fmean(counts or [1])
 
 
 def lacks(case: Case, framing: Framing) -> str | None:

@@ -27,6 +27,7 @@ class Limit:
             )
 
 
+UPLOAD_BYTES = Limit("bytes", "MEDNAS_MAX_UPLOAD_BYTES", 100 * 10**9)
 FILES = Limit("files", "MEDNAS_MAX_FILES", 1_000_000)
 UNPACKED_BYTES = Limit("bytes when unpacked", "MEDNAS_MAX_UNPACKED_BYTES", 500 * 10**9)
 FILE_BYTES = Limit("bytes in one file", "MEDNAS_MAX_FILE_BYTES", 2 * 10**9)

@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Any
 
 from nas_engine import NOTICE
+from nas_engine.data.fitting import images_per_scan
 from nas_engine.data.manifest import Manifest
 from nas_engine.data.store import Store, prepare
 from nas_engine.errors import InputError
@@ -28,7 +29,7 @@ def describe(manifest: Manifest, preset: str, overrides: Mapping[str, Any]) -> R
         preset=preset,
         overrides=dict(overrides),
         settings=settings,
-        problem=Problem.of(summary, settings),
+        problem=Problem.of(summary, settings, images_per_scan(manifest, settings)),
         data_fingerprint=manifest.fingerprint,
     )
 

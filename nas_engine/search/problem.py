@@ -27,13 +27,13 @@ class Problem(Value):
     val_images: int
 
     @classmethod
-    def of(cls, summary: Mapping[str, Any], settings: Settings) -> "Problem":
-        """From a manifest's summary."""
+    def of(cls, summary: Mapping[str, Any], settings: Settings, slices: float = 1) -> "Problem":
+        """From a manifest's summary, which counts scans; a volume gives `slices` images."""
         return cls(
             input=Shape(summary["channels"], *image_size(summary["native_size"], settings)),
             classes=len(summary["classes"]),
-            train_images=summary["splits"]["train"],
-            val_images=summary["splits"]["val"],
+            train_images=round(summary["splits"]["train"] * slices),
+            val_images=round(summary["splits"]["val"] * slices),
         )
 
 

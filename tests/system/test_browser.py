@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.data import samples
 from tests.support import TINY
 
 POINTS = "[data-figure=genealogy] .scatterlayer .point"
@@ -60,3 +61,30 @@ def test_the_demo_link_signs_in_and_shows_a_growing_tree(serve, page):
     page.locator(POINTS).nth(4).wait_for()
     page.get_by_role("button", name="Pause").click()
     expect(page.locator("h1 .status")).to_have_text("paused")
+
+
+def test_a_folder_of_volumes_is_uploaded_and_viewed(serve, page, tmp_path):
+    folder = tmp_path / "cohort"
+    for number in range(120):
+        samples.nifti(folder / "ab"[number % 2] / f"{number}.nii", samples.noise(number, (6, 9, 9)))
+    server = serve()
+    page.goto(server.add_user() + "?next=/datasets/new/")
+    page.get_by_label("Or choose a folder").set_input_files(folder)
+    expect(page.locator("#chosen")).to_contain_text("cohort (120 files")
+
+    # The first batch arrives; the connection drops on the second, and the upload goes on from it.
+    batches = []
+
+    def drop_the_second(route):
+        batches.append(route)
+        route.abort() if len(batches) == 2 else route.continue_()
+
+    page.route("**/files/", drop_the_second)
+    page.get_by_role("button", name="Upload").click()
+    page.get_by_text("The connection was lost").wait_for()
+    page.get_by_role("button", name="Upload").click()
+
+    page.get_by_text("3 of 6").wait_for()
+    assert len(batches) == 3 and server.api("datasets/1/")["summary"]["images"] == 120
+    with page.expect_response(lambda reply: "axis=coronal&slice=5" in reply.url):
+        page.get_by_label("Direction").select_option("coronal")

@@ -26,6 +26,7 @@ def addresses(finished, api, picture):
     api.post(f"/api/v1/models/{finished.model.pk}/predict/", {"file": picture.open("rb")})
     dataset = finished.version.dataset
     ids = {"datasets": dataset.pk, "runs": finished.pk, "models": finished.model.pk}
+    ids["uploads"] = api.post("/api/v1/uploads/").json()["id"]
     ids |= {"projects": dataset.project_id, "predictions": Prediction.objects.get().pk}
 
     def fill(route):
@@ -51,7 +52,8 @@ def test_every_route_needs_a_sign_in_and_shows_only_ones_own(addresses, owner, o
     assert "lesions" not in outsider[0].get("/").text + outsider[0].get("/runs/new/").text
 
 
-def test_ids_inside_requests_are_scoped_too(finished, outsider, lesions):
+def test_ids_inside_requests_are_scoped_too(finished, owner, outsider, lesions):
+    theirs = owner[1].post("/api/v1/uploads/").json()["id"]
     (pages, api), dataset = outsider, finished.version.dataset
     for route in ("runs/", "runs/estimate/", "runs/preview/"):
         assert (
@@ -59,7 +61,11 @@ def test_ids_inside_requests_are_scoped_too(finished, outsider, lesions):
         )
     fields = {"file": lesions.open("rb"), "project": dataset.project_id}
     assert api.post("/api/v1/datasets/", fields).status_code == 400
-    assert "<img" not in pages.get(f"/runs/new/preview/?dataset={dataset.pk}&preset=auto").text
+    assert api.post("/api/v1/datasets/", {"upload": theirs}).json().keys() == {"upload"}
+    assert pages.post("/datasets/new/", {"upload": theirs}).context["form"].has_error("upload")
+    assert (
+        "data:image" not in pages.get(f"/runs/new/preview/?dataset={dataset.pk}&preset=auto").text
+    )
     assert pages.post("/runs/new/", {"dataset": dataset.pk, "preset": "auto"}).status_code == 200
     assert pages.get(f"/runs/new/?like={finished.pk}").status_code == 404
 

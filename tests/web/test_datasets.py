@@ -18,7 +18,7 @@ def test_a_failed_import_names_the_file_and_leaves_only_the_upload(api, tmp_path
     dataset = upload(api, path)
     assert dataset["status"] == "failed" and dataset["error"].startswith("notes.zip")
     folder = Dataset.objects.get().folder
-    assert [file.name for file in folder.iterdir()] == ["upload"]
+    assert [file.name for file in folder.iterdir()] == ["originals"]
     refusal = api.post("/api/v1/runs/", {"dataset": dataset["id"]}, format="json")
     assert "could not be imported" in refusal.json()["detail"]
     assert api.delete(f"/api/v1/datasets/{dataset['id']}/").status_code == 204

@@ -20,12 +20,13 @@ PROBLEMS_SHOWN = 10
 @app.command()
 def inspect(
     scan: Annotated[Path, typer.Argument(help="A file, or a DICOM series folder.")],
+    frame: Annotated[int | None, typer.Option(min=1, help="Of a 4D file, from 1.")] = None,
     json: Json = False,
 ) -> None:
     """Show what the reader sees in one scan, before resizing or normalising."""
     from nas_engine.data.inspection import inspect_scan
 
-    facts = inspect_scan(existing(scan))
+    facts = inspect_scan(existing(scan), frame)
     if json:
         return print_json(facts)
     return print(*(f"{name}: {value}" for name, value in facts.items()), sep="\n")

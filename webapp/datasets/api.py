@@ -1,62 +1,71 @@
-from pathlib import Path
-
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.decorators import action
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.accounts.models import Project
-from webapp.accounts.services import own_project
-from webapp.common.api import OwnedField, OwnedViewSet, StrictSerializer
-from webapp.datasets import services
-from webapp.datasets.models import Dataset
-from webapp.jobs.models import Status
+from webapp.common.api import OwnedViewSet
+from webapp.datasets import intake, services
+from webapp.datasets.models import Dataset, Upload
+from webapp.datasets.serializers import (
+    BatchSerializer,
+    DatasetSerializer,
+    ListedScanSerializer,
+    NewDatasetSerializer,
+    OptionsSerializer,
+    SliceSerializer,
+    UploadSerializer,
+)
 
 
-class DatasetSerializer(serializers.ModelSerializer):
-    version = serializers.IntegerField(source="latest.number")
-    status = serializers.ChoiceField(Status.choices, source="latest.status")
-    error = serializers.CharField(source="latest.error")
-    progress = serializers.FloatField(source="latest.progress")
-    options = serializers.DictField(source="latest.options")
-    summary = serializers.DictField(source="latest.summary", allow_null=True)
+class UploadViewSet(OwnedViewSet):
+    queryset = Upload.objects.all()
+    serializer_class = UploadSerializer
 
-    class Meta:
-        model = Dataset
-        fields = [
-            *("id", "project", "name", "file_name", "created"),
-            *("version", "status", "error", "progress", "options", "summary"),
-        ]
+    @extend_schema(request=None)
+    def create(self, request: Request) -> Response:
+        """Begin sending a folder of many files."""
+        upload = Upload.objects.create(user_id=request.user.pk or 0)
+        return Response(UploadSerializer(upload).data, status=201)
 
-
-class OptionsSerializer(StrictSerializer):
-    options = serializers.JSONField(required=False, help_text="Import options, as a JSON object.")
-
-    def validate_options(self, options: object) -> dict:
-        if not isinstance(options, dict):
-            raise serializers.ValidationError("It must be a JSON object.")
-        return options
-
-
-class UploadSerializer(OptionsSerializer):
-    file = serializers.FileField(max_length=255)
-    name = serializers.CharField(max_length=200, default="", allow_blank=True)
-    project = OwnedField(queryset=Project.objects.all(), required=False)
+    @extend_schema(request=BatchSerializer)
+    @action(["post"], detail=True, parser_classes=[MultiPartParser])
+    def files(self, request: Request, pk: int) -> Response:
+        """Add up to 100 files."""
+        upload, batch = self.get_object(), self.given(BatchSerializer)
+        return Response(
+            UploadSerializer(intake.add_files(upload, batch["file"], batch["path"])).data
+        )
 
 
 class DatasetViewSet(OwnedViewSet):
     queryset = Dataset.objects.prefetch_related("versions")
     serializer_class = DatasetSerializer
 
-    @extend_schema(request={"multipart/form-data": UploadSerializer})
+    @extend_schema(request={"multipart/form-data": NewDatasetSerializer})
     def create(self, request: Request) -> Response:
-        """Upload a zip or a MedMNIST .npz, and queue its import."""
-        given = self.given(UploadSerializer)
-        project, file = given.get("project") or own_project(request.user), given["file"]
-        path, options = Path(file.temporary_file_path()), given.get("options", {})
-        dataset = services.create_dataset(project, given["name"], path, file.name, options)
+        """Queue the import of one `file`, of an `upload`, or of a `folder` on the server."""
+        dataset = services.create_dataset(request.user, **self.given(NewDatasetSerializer))
         return Response(DatasetSerializer(dataset).data, status=201)
+
+    @extend_schema(responses=ListedScanSerializer(many=True))
+    @action(["get"], detail=True)
+    def scans(self, request: Request, pk: int) -> Response:
+        """Each scan with its label, split, patient and other columns."""
+        scans = services.scans(services.ready_version(self.get_object()))
+        return self.get_paginated_response(self.paginate_queryset(scans))
+
+    @extend_schema(parameters=[SliceSerializer], responses={(200, "image/png"): bytes})
+    @action(["get"], detail=True)
+    def slice(self, request: Request, pk: int) -> HttpResponse:
+        """One whole slice of a scan, as a picture."""
+        version, query = (
+            services.ready_version(self.get_object()),
+            SliceSerializer(data=request.GET),
+        )
+        query.is_valid(raise_exception=True)
+        return HttpResponse(services.slice_picture(version, **query.validated_data), "image/png")
 
     @extend_schema(request=OptionsSerializer)
     @action(["post"], detail=True)

@@ -1,11 +1,13 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 
+from nas_engine.data import limits
 from nas_engine.data.options import ImportOptions
 from nas_engine.validation import as_text
 from webapp.common.forms import OptionsForm
-from webapp.datasets.models import Dataset
+from webapp.datasets.models import Dataset, Upload
 
 
 class ImportForm(OptionsForm):
@@ -23,8 +25,22 @@ class ImportForm(OptionsForm):
 
 
 class UploadForm(ImportForm):
-    file = forms.FileField(max_length=255)
+    """The page's script sends the files ahead, with a progress bar, and fills in `upload`."""
+
+    file = forms.FileField(max_length=255, required=False)
+    upload = forms.ModelChoiceField(Upload.objects.none(), required=False, widget=forms.HiddenInput)
+    folder = forms.CharField(label="Or a folder on this server", max_length=4096, required=False)
     name = forms.CharField(max_length=200, required=False, help_text="Empty: the file's name.")
+
+    def __init__(self, user: Any, *args: Any) -> None:
+        super().__init__(*args)
+        self.fields["upload"].queryset = Upload.objects.visible_to(user)  # type: ignore[attr-defined]
+        self.server_folders = ", ".join(map(str, settings.IMPORT_FOLDERS))
+        self.fields["folder"].help_text = f"Within {self.server_folders}. It is copied."
+        self.most_bytes = limits.UPLOAD_BYTES.value
+
+    def source(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in ("file", "upload", "folder", "name")}
 
 
 class CorrectionForm(ImportForm):

@@ -1,5 +1,6 @@
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 from typing import ClassVar
 from uuid import uuid4
@@ -13,13 +14,42 @@ from nas_engine.data.options import Preprocessing
 from webapp.accounts.models import OwnedQuerySet, Project
 from webapp.jobs.models import Job
 
+# A manifest never changes once its import is done.
+load_manifest = lru_cache(maxsize=2)(Manifest.load)
+
+
+class Upload(models.Model):
+    """Files on their way in, a batch at a time, until they become a dataset."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
+    key = models.UUIDField(default=uuid4, unique=True)
+    files = models.PositiveIntegerField(default=0)
+    size = models.PositiveBigIntegerField(default=0)
+    updated = models.DateTimeField(auto_now=True)
+
+    members_path: ClassVar = "user"
+    objects = OwnedQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"{self.files:,} uploaded files"
+
+    @property
+    def folder(self) -> Path:
+        return settings.HOME / "uploading" / self.key.hex
+
 
 class Dataset(models.Model):
-    """An upload, which is never changed and never served."""
+    """Files as they were given, which are never changed and never served."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="datasets")
     name = models.CharField(max_length=200)
     file_name = models.CharField(max_length=255)
+    # The server folder that the files are copied from, and those that could not be.
+    origin = models.TextField(blank=True)
+    left_behind = models.JSONField(default=list)
     key = models.UUIDField(default=uuid4, unique=True)
     created = models.DateTimeField(auto_now_add=True)
 
@@ -40,8 +70,14 @@ class Dataset(models.Model):
         return settings.HOME / "datasets" / self.key.hex
 
     @property
-    def upload(self) -> Path:
-        return self.folder / "upload"
+    def originals(self) -> Path:
+        return self.folder / "originals"
+
+    @property
+    def source(self) -> Path:
+        """What the engine reads: the folder, or the archive that is alone in it."""
+        first = list(islice(self.originals.iterdir(), 2))
+        return first[0] if len(first) == 1 and first[0].is_file() else self.originals
 
     @cached_property
     def latest(self) -> "DatasetVersion":
@@ -76,7 +112,7 @@ class DatasetVersion(Job):
         return self.dataset.folder / f"manifest-{self.number}.json"
 
     def manifest(self) -> Manifest:
-        return Manifest.load(self.manifest_path)
+        return load_manifest(self.manifest_path)
 
     def store_path(self, preprocessing: Preprocessing) -> Path:
         """Runs that prepare the images alike share one store."""

@@ -1,34 +1,55 @@
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from django.core.files.move import file_move_safe
+from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.db import transaction
 from django.db.models import ProtectedError
 
-from nas_engine.data.options import ImportOptions
+from nas_engine.data import preview
+from nas_engine.data.options import Axis, ImportOptions
 from nas_engine.errors import InputError
 from nas_engine.validation import validate
 from webapp.accounts.models import Project
-from webapp.datasets.models import Dataset, DatasetVersion
+from webapp.accounts.services import own_project
+from webapp.datasets import intake
+from webapp.datasets.models import Dataset, DatasetVersion, Upload
 from webapp.jobs.queueing import enqueue
 
 
 def create_dataset(
-    project: Project, name: str, file: Path, file_name: str, options: Mapping[str, Any]
+    user: Any,
+    name: str = "",
+    options: Mapping[str, Any] | None = None,
+    project: Project | None = None,
+    file: TemporaryUploadedFile | None = None,
+    upload: Upload | None = None,
+    folder: str = "",
 ) -> Dataset:
-    """Move `file` into the home folder and queue its import."""
-    dataset = Dataset(project=project, name=name or Path(file_name).stem[:200], file_name=file_name)
-    dataset.folder.mkdir()
-    try:
-        file_move_safe(str(file), str(dataset.upload))
-        with transaction.atomic():
-            dataset.save()
-            import_again(dataset, options)
-    except BaseException:
-        shutil.rmtree(dataset.folder)
-        raise
+    """Queue the import of one file, of an upload sent in batches, or of a server folder."""
+    if sum(map(bool, (file, upload, folder))) != 1:
+        raise InputError("Give one of these: a file, an upload or a folder on the server.")
+    validate(ImportOptions, options or {})
+    dataset = Dataset(project=project or own_project(user))
+    if file:
+        upload = intake.of_one_file(user, file)
+    if upload:
+        top = sorted(upload.folder.iterdir()) if upload.files else []
+        if not top:
+            raise InputError("The upload holds no files.")
+        dataset.file_name = top[0].name if len(top) == 1 else str(upload)
+    else:
+        origin = intake.allowed_origin(folder)
+        dataset.origin, dataset.file_name = str(origin), origin.name
+    dataset.name = name or Path(dataset.file_name).stem[:200]
+    with transaction.atomic():
+        dataset.save()
+        import_again(dataset, options or {})
+        dataset.folder.mkdir()
+        if upload:
+            upload.folder.rename(dataset.originals)
+            upload.delete()
     return dataset
 
 
@@ -47,6 +68,25 @@ def ready_version(dataset: Dataset) -> DatasetVersion:
     if dataset.usable is None:
         raise InputError(f"{dataset.name} could not be imported. {dataset.latest.error}")
     return dataset.usable
+
+
+def scans(version: DatasetVersion) -> list[dict[str, Any]]:
+    return [
+        {
+            "number": number,
+            **{name: getattr(case, name) for name in ("file", "label", "split", "group", "mask")},
+            "columns": case.extra,
+            "slices": {axis: preview.slice_count(case, axis) for axis in get_args(Axis)},
+        }
+        for number, case in enumerate(version.manifest().cases)
+    ]
+
+
+def slice_picture(version: DatasetVersion, scan: int, slice: int, axis: Axis) -> bytes:
+    manifest = version.manifest()
+    if scan >= len(manifest.cases):
+        raise InputError(f"The scans are numbered 0 to {len(manifest.cases) - 1}.")
+    return preview.view_slice(version.dataset.source, manifest, scan, slice, axis)
 
 
 def delete_dataset(dataset: Dataset) -> None:

@@ -1,4 +1,4 @@
-from pathlib import Path
+from typing import Any
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
@@ -7,24 +7,28 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from nas_engine.errors import InputError
-from webapp.accounts.services import own_project
 from webapp.datasets import services
 from webapp.datasets.forms import CorrectionForm, UploadForm
 from webapp.datasets.models import Dataset
 
+VIEWER_SCANS = 500
+
 
 def upload(request: HttpRequest) -> HttpResponse:
-    form = UploadForm(request.POST or None, request.FILES or None)
+    form = UploadForm(request.user, request.POST or None, request.FILES or None)
     if form.is_valid():
-        name, file = form.cleaned_data["name"], form.cleaned_data["file"]
         with form.showing_errors():
-            path, project = Path(file.temporary_file_path()), own_project(request.user)
-            return redirect(services.create_dataset(project, name, path, file.name, form.options()))
+            source, options = form.source(), form.options()
+            return redirect(services.create_dataset(request.user, options=options, **source))
     return render(request, "datasets/upload.html", {"form": form})
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
-    return render(request, "datasets/detail.html", {"dataset": _find(request, pk)})
+    dataset = _find(request, pk)
+    context: dict[str, Any] = {"dataset": dataset}
+    if dataset.usable and (dataset.usable.summary or {})["has_volumes"]:
+        context["volumes"] = services.scans(dataset.usable)[:VIEWER_SCANS]
+    return render(request, "datasets/detail.html", context)
 
 
 def progress(request: HttpRequest, pk: int) -> HttpResponse:

@@ -1,11 +1,10 @@
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from django.contrib.auth.models import User
+from django.core.files.uploadedfile import TemporaryUploadedFile
 
-from webapp.accounts.models import Project
-from webapp.accounts.services import add_user, own_project, sign_in_path
+from webapp.accounts.services import add_user, sign_in_path
 from webapp.datasets.models import Dataset
 from webapp.datasets.services import create_dataset
 from webapp.demo.cohorts import HEARTS, LESIONS, Cohort
@@ -21,7 +20,7 @@ SEARCH = {"minutes": 1.25, "image_size": 32}
 def set_up_demo() -> str:
     """Make what is missing, and give the path that signs in and opens the search."""
     user = User.objects.filter(username=USER).first() or add_user(USER)
-    lesions, _ = (_dataset(own_project(user), cohort) for cohort in (LESIONS, HEARTS))
+    lesions, _ = (_dataset(user, cohort) for cohort in (LESIONS, HEARTS))
     while lesions.versions.filter(status__in=ACTIVE).exists():
         time.sleep(0.1)
     run = Run.objects.filter(version__dataset=lesions, status__in=ACTIVE).first()
@@ -29,10 +28,9 @@ def set_up_demo() -> str:
     return f"{sign_in_path(user)}?next={run.get_absolute_url()}"
 
 
-def _dataset(project: Project, cohort: Cohort) -> Dataset:
-    dataset = Dataset.objects.filter(project=project, name=cohort.name).first()
-    if dataset is None:
-        with TemporaryDirectory() as folder:
-            cohort.write(file := Path(folder) / "synthetic.zip", PATIENTS)
-            dataset = create_dataset(project, cohort.name, file, file.name, {})
-    return dataset
+def _dataset(user: User, cohort: Cohort) -> Dataset:
+    if dataset := Dataset.objects.visible_to(user).filter(name=cohort.name).first():
+        return dataset
+    with TemporaryUploadedFile("synthetic.zip", "application/zip", 0, None) as file:
+        cohort.write(Path(file.temporary_file_path()), PATIENTS)
+        return create_dataset(user, cohort.name, file=file)

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from nas_engine.config import Settings
 from nas_engine.data import preview as previews
+from nas_engine.data.fitting import fit_framing, images_per_scan
 from nas_engine.errors import InputError
 from nas_engine.presets import changed, resolve
 from nas_engine.search import estimate
@@ -23,7 +24,10 @@ SPEED_SAMPLE = 30
 
 
 def settings_for(version: DatasetVersion, preset: str, overrides: Mapping[str, Any]) -> Settings:
-    return settle(resolve(preset, overrides), version.summary or {})
+    """The settings as they would run on this dataset, or a refusal."""
+    settings = settle(resolve(preset, overrides), version.summary or {})
+    fit_framing(version.manifest(), settings)
+    return settings
 
 
 def estimate_seconds(version: DatasetVersion, settings: Settings) -> float:
@@ -31,12 +35,14 @@ def estimate_seconds(version: DatasetVersion, settings: Settings) -> float:
     kind = "cells" if settings.uses_cells and not settings.model else "layers"
     latest = Trial.objects.filter(status=Status.DONE, spec__architecture__kind=kind).order_by("-pk")
     speed = estimate.measured_speed(trial.as_value() for trial in latest[:SPEED_SAMPLE])
-    return estimate.estimate_seconds(settings, Problem.of(version.summary or {}, settings), speed)
+    slices = images_per_scan(version.manifest(), settings)
+    problem = Problem.of(version.summary or {}, settings, slices)
+    return estimate.estimate_seconds(settings, problem, speed)
 
 
 def preview(version: DatasetVersion, settings: Settings) -> list[tuple[str, bytes]]:
     """A caption and a PNG for a few training images, as the network would get them."""
-    return previews.preview(version.dataset.upload, version.manifest(), settings)
+    return previews.preview(version.dataset.source, version.manifest(), settings)
 
 
 def start_run(dataset: Dataset, preset: str, overrides: Mapping[str, Any], name: str = "") -> Run:

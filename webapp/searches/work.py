@@ -36,8 +36,8 @@ class Prepare(RunWork[Preparation]):
         version, store = self.run.version, self.run.workspace.store
         with FileLock(f"{store}.lock"):
             if not store.exists():
-                upload, manifest = version.dataset.upload, version.manifest()
-                prepare(upload, manifest, self.run.settings, store, claim.progress)
+                source, manifest = version.dataset.source, version.manifest()
+                prepare(source, manifest, self.run.settings, store, claim.progress)
         return {"notes": Store(store).notes}
 
 

@@ -1,0 +1,84 @@
+"""The ways that files reach the server: in batches from a client, or from an allowed folder."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import SuspiciousFileOperation
+from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.core.files.utils import validate_file_name
+from django.db import transaction
+from django.utils import timezone
+
+from nas_engine.data import limits
+from nas_engine.data.messages import naming
+from nas_engine.errors import InputError
+from webapp.datasets.models import Upload
+
+ABANDONED_AFTER = timedelta(days=1)
+
+
+@transaction.atomic
+def add_files(
+    upload: Upload, files: Sequence[TemporaryUploadedFile], paths: Sequence[str]
+) -> Upload:
+    """Sending a path again replaces it, so a batch can be retried."""
+    if paths and len(paths) != len(files):
+        raise InputError("Give one path for each file.")
+    upload = Upload.objects.select_for_update().get(pk=upload.pk)
+    places = dict(zip(paths or [str(file.name) for file in files], files, strict=True))
+    for path, file in places.items():
+        with naming(path):
+            _place(upload, path, file)
+    upload.save()
+    return upload
+
+
+def _place(upload: Upload, path: str, file: TemporaryUploadedFile) -> None:
+    try:
+        target = upload.folder / validate_file_name(path, allow_relative_path=True)
+        replaced = target.is_file()
+        upload.files += not replaced
+        upload.size += (file.size or 0) - (target.stat().st_size if replaced else 0)
+        _check_limits(upload)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        Path(file.temporary_file_path()).replace(target)
+    except (SuspiciousFileOperation, OSError, ValueError):
+        raise InputError("this is not a usable path inside a folder") from None
+
+
+def _check_limits(upload: Upload) -> None:
+    with naming("the upload"):
+        limits.FILES.check(upload.files)
+        limits.UPLOAD_BYTES.check(upload.size)
+
+
+def of_one_file(user: Any, file: TemporaryUploadedFile) -> Upload:
+    return add_files(Upload.objects.create(user=user), [file], [])
+
+
+def allowed_origin(typed: str) -> Path:
+    """A path on the server, if an administrator has allowed imports from there."""
+    if not settings.IMPORT_FOLDERS:
+        raise InputError(
+            "This server allows no folder. Its administrator sets MEDNAS_IMPORT_FOLDERS."
+        )
+    path = Path(os.path.realpath(typed))
+    # The home folder holds other people's uploads.
+    touches_home = path.is_relative_to(settings.HOME) or settings.HOME.is_relative_to(path)
+    if touches_home or not any(map(path.is_relative_to, settings.IMPORT_FOLDERS)):
+        allowed = ", ".join(map(str, settings.IMPORT_FOLDERS))
+        raise InputError(f"{typed}: imports must come from within {allowed}.")
+    if not os.path.exists(path):  # noqa: PTH110 (a name that is too long must not raise)
+        raise InputError(f"{typed}: there is no such file or folder.")
+    return path
+
+
+def delete_abandoned_uploads(**_: Any) -> None:
+    for upload in Upload.objects.filter(updated__lt=timezone.now() - ABANDONED_AFTER):
+        shutil.rmtree(upload.folder, ignore_errors=True)
+        upload.delete()

@@ -1,0 +1,74 @@
+from typing import get_args
+
+from rest_framework import serializers
+
+from nas_engine.data.options import Axis
+from webapp.accounts.models import Project
+from webapp.common.api import OwnedField, StrictSerializer
+from webapp.datasets.models import Dataset, Upload
+from webapp.jobs.models import Status
+
+
+class DatasetSerializer(serializers.ModelSerializer):
+    version = serializers.IntegerField(source="latest.number")
+    status = serializers.ChoiceField(Status.choices, source="latest.status")
+    error = serializers.CharField(source="latest.error")
+    progress = serializers.FloatField(source="latest.progress")
+    options = serializers.DictField(source="latest.options")
+    summary = serializers.DictField(source="latest.summary", allow_null=True)
+
+    class Meta:
+        model = Dataset
+        fields = [
+            *("id", "project", "name", "file_name", "created"),
+            *("version", "status", "error", "progress", "options", "summary"),
+        ]
+
+
+class OptionsSerializer(StrictSerializer):
+    options = serializers.JSONField(required=False, help_text="Import options, as a JSON object.")
+
+    def validate_options(self, options: object) -> dict:
+        if not isinstance(options, dict):
+            raise serializers.ValidationError("It must be a JSON object.")
+        return options
+
+
+class NewDatasetSerializer(OptionsSerializer):
+    file = serializers.FileField(max_length=255, required=False, help_text="A zip or an .npz.")
+    upload = OwnedField(queryset=Upload.objects.all(), required=False, help_text="From uploads/.")
+    folder = serializers.CharField(max_length=4096, required=False, help_text="On the server.")
+    name = serializers.CharField(max_length=200, default="", allow_blank=True)
+    project = OwnedField(queryset=Project.objects.all(), required=False)
+
+
+class UploadSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Upload
+        fields = ["id", "files", "size"]
+
+
+class BatchSerializer(StrictSerializer):
+    file = serializers.ListField(child=serializers.FileField(allow_empty_file=True), min_length=1)
+    path = serializers.ListField(
+        child=serializers.CharField(max_length=4096, trim_whitespace=False),
+        default=list,
+        help_text="Each file's path inside the folder, in the same order.",
+    )
+
+
+class ListedScanSerializer(serializers.Serializer):
+    number = serializers.IntegerField()
+    file = serializers.CharField()
+    label = serializers.CharField()  # type: ignore[assignment]
+    split = serializers.CharField()
+    group = serializers.CharField(allow_null=True)
+    mask = serializers.CharField(allow_null=True)
+    columns = serializers.DictField(child=serializers.CharField())
+    slices = serializers.DictField(child=serializers.IntegerField())
+
+
+class SliceSerializer(serializers.Serializer):
+    scan = serializers.IntegerField(min_value=0, default=0)
+    slice = serializers.IntegerField(min_value=1, default=1)
+    axis = serializers.ChoiceField(get_args(Axis), default="axial")
