@@ -51,7 +51,13 @@ class Search(Group):
         1, "Share of data", "The share of the training images used before final training.", 0.01, 1
     )
     search_epochs: int = setting(4, "Epochs a trial", "For each candidate.", 1, 10000)
-    search_rate: float = setting(0.002, "Learning rate", "For each candidate.", 1e-7, 10)
+    search_rate: float | None = setting(
+        None,
+        "Learning rate",
+        "For each candidate. Empty: the first rate, or a tenth of it if weights are inherited.",
+        1e-7,
+        10,
+    )
     max_parameters: int | None = setting(
         560_000, "Most parameters", "No candidate is larger.", 100, 10**9
     )

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 import environ
 
 from nas_engine import NOTICE
+from nas_engine.data.limits import Limit
+from nas_engine.errors import InputError
 from webapp.home import open_home, private_file, secret_key
 
 env = environ.Env()
@@ -29,6 +31,8 @@ SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "mednas_session", "mednas_csrf"
 
 DATABASES: dict[str, dict[str, Any]]
 if env.str("DATABASE_URL", ""):
+    if not env.str("DATABASE_URL").startswith(("postgres://", "postgresql://")):
+        raise InputError("DATABASE_URL must look like postgres://user:password@host/name.")
     DATABASES = {"default": env.db_url("DATABASE_URL")}
 else:
     DATABASES = {
@@ -47,7 +51,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = env.str("REDIS_URL", "")
 # A running job whose worker has been silent for this long goes back to the queue.
-LEASE_SECONDS = env.float("MEDNAS_LEASE_SECONDS", 30)
+LEASE_SECONDS = Limit("seconds", "MEDNAS_LEASE_SECONDS", 30).value
 DEVICE = env.str("MEDNAS_DEVICE", "") or None
 
 IMPORT_FOLDERS = [

@@ -152,6 +152,7 @@ class Preprocessing(BaseModel):
     crop_box: str | None = Field(
         default=None,
         pattern=r"^\s*\d{1,6}(\s*,\s*\d{1,6}){3}\s*$",
+        json_schema_extra={"allowed": "four whole numbers with commas between"},
         title="Crop box",
         description="Left, top, right and bottom in the scan's own pixels, as 12,25,116,102.",
     )

@@ -17,7 +17,7 @@ from nas_engine.local.watcher import Watcher
 from nas_engine.presets import resolve
 from nas_engine.search import comparisons
 from nas_engine.search.problem import Problem, settle
-from nas_engine.search.winners import spreads
+from nas_engine.search.winners import shortfalls, spreads
 from nas_engine.serving.predictor import Predictor
 from nas_engine.spaces.baselines import reference_sizes
 
@@ -62,6 +62,7 @@ def complete(
             row = {"error": str(error)}
         result["comparisons"].append({"name": name, "title": comparisons.title(name), **row})
         _write_result(folder, result)
+    folder.stop_request.unlink(missing_ok=True)
     return result
 
 
@@ -81,7 +82,7 @@ def _finish(
         "notice": NOTICE,
         "seconds": record.seconds,
         "classes": store.classes,
-        "notes": store.notes,
+        "notes": store.notes + shortfalls(record.settings, history),
         "best": predictor.card.summary(),
         "spread": spreads(record.settings, history),
         "reference_sizes": {title: size.record() for title, size in sizes.items()},

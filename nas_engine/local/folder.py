@@ -1,6 +1,6 @@
 """The folder that a command-line run lives in, and resumes from."""
 
-import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +14,14 @@ from nas_engine.errors import InputError
 from nas_engine.files import write_text
 from nas_engine.search.problem import Problem
 from nas_engine.search.trials import Trial
+from nas_engine.versions import read_versioned
 from nas_engine.workspace import Workspace
 
 FORMAT_VERSION = 1
 TRIAL = TypeAdapter(Trial)
 LOCK = ".lock"
+# These leave the search as it is, so they can be added to a finished run.
+AFTERWARDS = ("compare", "baselines", "baseline_epochs", "baseline_repeats")
 
 
 class RunRecord(BaseModel):
@@ -49,9 +52,9 @@ class RunFolder:
 
     def check_usable(self) -> None:
         """A run replaces files of its own names, so it never moves into someone else's folder."""
-        if not self.path.exists() or self._record.exists():
-            return
-        if not self.path.is_dir() or any(entry.name != LOCK for entry in self.path.iterdir()):
+        if self._record.exists():
+            self.load()
+        elif self.path.is_file() or any(entry.name != LOCK for entry in self.path.glob("*")):
             raise InputError(f"{self.path} holds other files. Give a new or empty folder.")
 
     @contextmanager
@@ -66,13 +69,23 @@ class RunFolder:
         finally:
             lock.release()
 
-    def open(self, wanted: RunRecord) -> RunRecord:
-        """Begin this run, or find it begun."""
-        if not self._record.exists():
+    def has_progress(self) -> bool:
+        done = any(trial.outcome for trial in self.history())
+        return done or self.workspace.holds_training()
+
+    def open(self, wanted: RunRecord) -> None:
+        """Begin this run, or find it begun. One that never got anywhere is begun anew."""
+        if not self.has_progress():
+            for leftover in ("trials", "prepared"):
+                shutil.rmtree(self.path / leftover, ignore_errors=True)
+            self.stop_request.unlink(missing_ok=True)
             self.save(wanted)
+            return
         found = self.load()
         differing = [
-            name for name, value in wanted.settings if getattr(found.settings, name) != value
+            name
+            for name, value in wanted.settings
+            if getattr(found.settings, name) != value and name not in AFTERWARDS
         ]
         if differing or found.data_fingerprint != wanted.data_fingerprint:
             cause = f"another {', '.join(differing)}" if differing else "other data"
@@ -80,15 +93,10 @@ class RunFolder:
                 f"{self.path} holds a run with {cause}. Repeat its command to resume it, "
                 "or give another folder."
             )
-        return found
+        self.save(wanted.model_copy(update={"seconds": found.seconds, "exported": found.exported}))
 
     def load(self) -> RunRecord:
-        if not self._record.is_file():
-            raise InputError(f"{self.path} holds no run.")
-        stored = json.loads(self._record.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{self.path} was made by a newer mednas. Upgrade to use it.")
-        return RunRecord.model_validate(stored)
+        return read_versioned(RunRecord, self._record, FORMAT_VERSION, "a mednas run")
 
     def save(self, record: RunRecord) -> None:
         write_text(self._record, record.model_dump_json(indent=1))

@@ -48,7 +48,8 @@ class Runner(Monitor):
         return next((trial for trial in self.history if trial.pending), None)
 
     def _train(self, trial: Trial) -> Trial:
-        if self.wrap_up():
+        # One that was interrupted has a checkpoint, whose best epoch is worth keeping.
+        if self.wrap_up() and not self.folder.workspace.checkpoint(trial.spec.number).exists():
             return replace(trial, status="cancelled")
         self.watcher.trial_begins(trial.spec)
         settings, workspace = self.record.settings, self.folder.workspace

@@ -29,7 +29,7 @@ class BatchNorm(nn.BatchNorm2d):
         pixels = maps.permute(0, 2, 3, 1)
         folds = gcd(maps.numel() // channels, 2 ** (ROW_VALUES // channels).bit_length())
         rows = pixels.reshape(-1, folds * channels)
-        mean, variance = _moments(rows.detach(), folds)
+        mean, variance = _moments(rows.detach(), folds, self.weight.dtype)
         self._track(mean, variance, len(rows) * folds)
         rows = _Normalise.apply(rows, self.weight, self.bias, mean, variance, self.eps)
         return rows.view(pixels.shape).permute(0, 3, 1, 2)
@@ -40,10 +40,10 @@ class BatchNorm(nn.BatchNorm2d):
         self.running_var.lerp_(variance * count / (count - 1), self.momentum)
 
 
-def _moments(rows: Tensor, folds: int) -> tuple[Tensor, Tensor]:
+def _moments(rows: Tensor, folds: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """Each channel's mean and variance, pooled from those of its columns."""
     # Running statistics are passed only so that bfloat16 rows give float32 results.
-    unused = torch.zeros(2, rows.shape[1])
+    unused = torch.zeros(2, rows.shape[1], dtype=dtype)
     columns = torch.batch_norm_update_stats(rows, unused[0], unused[1], 0)
     means, variances = (moment.view(folds, -1) for moment in columns)
     return means.mean(0), variances.mean(0) + means.var(0, correction=0)

@@ -13,8 +13,9 @@ class CellModule(nn.Module):
         older, newer = cell.inputs
         # After a reduction cell, the older input is still at the larger size.
         strides = (1 if older[1:] == newer[1:] else 2, 1)
+        # Not a 1×1 convolution with a stride: on few channels, oneDNN's corrupts the heap.
         self.align = nn.ModuleList(
-            _unit(_conv(shape.channels, cell.filters, 1, stride))
+            nn.Sequential(_subsample(stride), *_unit(_conv(shape.channels, cell.filters, 1)))
             for shape, stride in zip(cell.inputs, strides, strict=True)
         )
 
@@ -26,9 +27,7 @@ class CellModule(nn.Module):
             _operation(edge.operation, cell.filters, stride(edge.state)) for edge in self.edges
         )
         self.unused = unused_states(cell.nodes)
-        self.outputs = nn.ModuleList(
-            _operation("identity", cell.filters, stride(state)) for state in self.unused
-        )
+        self.outputs = nn.ModuleList(_subsample(stride(state)) for state in self.unused)
 
     def forward(self, older: Tensor, newer: Tensor) -> Tensor:
         states = [self.align[0](older), self.align[1](newer)]
@@ -70,8 +69,12 @@ def _operation(name: CellOperation, filters: int, stride: int) -> nn.Module:
         case "average pool":
             return nn.AvgPool2d(3, stride, padding=1)
         case "identity":
-            # Slicing would do, but its gradient loses the channels-last layout.
-            return nn.Identity() if stride == 1 else nn.AvgPool2d(1, stride)
+            return _subsample(stride)
+
+
+def _subsample(stride: int) -> nn.Module:
+    """Slicing would do, but its gradient loses the channels-last layout."""
+    return nn.Identity() if stride == 1 else nn.AvgPool2d(1, stride)
 
 
 def _conv(

@@ -33,6 +33,7 @@ def timm_network(name: str, input: Shape, classes: int, pretrained: bool) -> nn.
         return timm.create_model(name, pretrained=True, **options)
     # The hub's client raises its HTTP library's errors as well as its own.
     except Exception as error:
+        timm.create_model(name, **options)  # raises if the fault is not in the weights
         raise InputError(
             f"The weights of {name} could not be loaded ({type(error).__name__}). If this machine "
             f"cannot reach huggingface.co, fetch model.safetensors from huggingface.co/timm/{name} "

@@ -38,10 +38,12 @@ class Budget:
 
     def candidate(self, wanted: int) -> Training:
         """Cut short where needed, so that about `wanted` candidates fit the search's time."""
+        # A brief training at the full rate undoes more of what was inherited than it adds.
+        rate = self.settings.start_rate / (1 if self.settings.uses_cells else 10)
         return Training(
             epochs=self.settings.search_epochs,
             seconds=self._seconds((1 - START_SHARE) * (1 - self.settings.final_share) / wanted),
-            rate=self.settings.search_rate,
+            rate=self.settings.search_rate or rate,
             fraction=self.settings.search_fraction,
         )
 

@@ -13,13 +13,16 @@ from nas_engine.spaces.architecture import Architecture, TimmNet
 
 # Work is counted in multiply-adds. Small networks spend most of their time moving activations.
 ACTIVATION_WORK = 120
+PARAMETER_WORK = 3
 VALIDATION_SHARE = 0.25
 # Two CPU cores; trials that this machine has finished replace the guess.
 DEFAULT_WORK_PER_SECOND = 2.5e10
 # A timm network's size is unknown until it is built; this is a ResNet-18's.
-TIMM_WORK_PER_PIXEL = 42_000
+TIMM_WORK_PER_PIXEL, TIMM_PARAMETERS = 42_000, 11_000_000
 # A longer search is rehearsed this far and extrapolated, so that a form can ask as one types.
-REHEARSED_TRIALS = 100
+REHEARSED_CHANGES = 200
+LONGEST_REHEARSED_CHAIN = 20
+SET_UP_SECONDS = 10
 
 
 def estimate_seconds(settings: Settings, problem: Problem, speed: float | None = None) -> float:
@@ -28,7 +31,7 @@ def estimate_seconds(settings: Settings, problem: Problem, speed: float | None =
     trials: list[Trial] = []
     if not settings.minutes or (settings.model and settings.final_epochs):
         work, trials = _rehearse(settings, problem)
-        seconds = work / (speed or DEFAULT_WORK_PER_SECOND)
+        seconds = SET_UP_SECONDS + work / (speed or DEFAULT_WORK_PER_SECOND)
     if settings.minutes:
         seconds = min(seconds or settings.minutes * 60, settings.minutes * 60)
     others = comparisons(settings, trials, seconds).values()
@@ -46,8 +49,12 @@ def measured_speed(trials: Iterable[Trial]) -> float | None:
 def _rehearse(settings: Settings, problem: Problem) -> tuple[float, list[Trial]]:
     """The work of a run, scaled up from its first repeat."""
     count = _search_trials(settings)
-    rehearsed = min(count, REHEARSED_TRIALS)
-    once = settings.model_copy(update={"repeats": 1, "trials": rehearsed, "minutes": None})
+    chain = min(settings.random_morphisms, LONGEST_REHEARSED_CHAIN)
+    changes = chain if settings.strategy == "random-morphisms" else settings.morphisms
+    rehearsed = min(count, REHEARSED_CHANGES // changes)
+    once = settings.model_copy(
+        update={"repeats": 1, "trials": rehearsed, "minutes": None, "random_morphisms": chain}
+    )
     trials: list[Trial] = []
 
     def finish_at_once(spec: TrialSpec) -> Trial:
@@ -84,6 +91,9 @@ def _trial_work(spec: TrialSpec, settings: Settings, problem: Problem) -> float:
 
 def _image_work(architecture: Architecture) -> float:
     if isinstance(architecture, TimmNet):
-        return TIMM_WORK_PER_PIXEL * architecture.input.height * architecture.input.width
+        pixels = architecture.input.height * architecture.input.width
+        return TIMM_WORK_PER_PIXEL * pixels + PARAMETER_WORK * TIMM_PARAMETERS
     size = architecture.size()
-    return size.multiply_adds + ACTIVATION_WORK * size.activations
+    return (
+        size.multiply_adds + ACTIVATION_WORK * size.activations + PARAMETER_WORK * size.parameters
+    )

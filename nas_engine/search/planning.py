@@ -55,7 +55,7 @@ def _search(run: Replay, budget: Budget) -> list[Trial]:
         run.trial(partial(_final, run.space, finalist, generation, seconds))
         for finalist in finalists
     ]
-    return run.best(finals) or finalists[:1]
+    return run.best(finals + finalists)
 
 
 def _final(

@@ -10,8 +10,10 @@ from nas_engine.search.trials import Scores, Trial, ranked
 
 
 def repeat_winners(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
-    """The best fully trained network of each repeat that has one, best first."""
-    finals = [trial for trial in history if trial.spec.stage in ("final", "fixed")]
+    """The winner of each repeat that has had a final training, best first."""
+    finals = [t for t in history if t.spec.stage in ("final", "fixed") and t.outcome]
+    # One that was scaled up and then stopped early can be far worse than its parent.
+    finals += [history[trial.spec.parent] for trial in finals if trial.spec.parent is not None]
     winners: dict[int, Trial] = {}
     for trial in ranked(finals, settings.select_by):
         winners.setdefault(trial.spec.repeat, trial)
@@ -25,6 +27,14 @@ def members(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
         reason = next((trial.error for trial in history if trial.error), "none had finished.")
         raise InputError(f"No network could be trained: {reason}")
     return winners if settings.ensemble else winners[:1]
+
+
+def shortfalls(settings: Settings, history: Sequence[Trial]) -> list[str]:
+    """What a finished run's user should know about a time budget that was too small."""
+    bred = any(trial.spec.stage == "search" and trial.spec.parent is not None for trial in history)
+    if bred or not settings.minutes or settings.model or settings.strategy == "random-cells":
+        return []
+    return ["No offspring were tried before the search ended. Allow more time or fewer repeats."]
 
 
 def spreads(settings: Settings, history: Sequence[Trial]) -> dict[str, dict[str, Any]]:

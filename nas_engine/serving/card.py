@@ -1,6 +1,5 @@
 """`model.json`: all that is known of a model, apart from its weights."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from nas_engine.errors import InputError
 from nas_engine.search.trials import Scores
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.values import Value
+from nas_engine.versions import read_versioned
 
 FORMAT_VERSION = 1
 CARD, GRAPH, WEIGHTS = "model.json", "model.onnx", "model.safetensors"
@@ -35,16 +35,11 @@ class ModelCard(Value):
 
     @classmethod
     def load(cls, folder: Path) -> "ModelCard":
-        if not (folder / CARD).is_file():
-            hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
-            raise InputError(f"{folder} is not a model folder: it has no {CARD}.{hint}")
-        try:
-            stored = json.loads((folder / CARD).read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{folder} was made by a newer mednas. Upgrade to use it.")
-            return cls.model_validate(stored)
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{folder / CARD} is damaged.") from None
+        if (folder / "model" / CARD).is_file():
+            raise InputError(f"{folder} is a run. Did you mean {folder / 'model'}?")
+        if folder.suffix == ".zip":
+            raise InputError(f"{folder}: unzip it, and give the folder.")
+        return read_versioned(cls, folder / CARD, FORMAT_VERSION, "a model folder")
 
     def summary(self) -> dict[str, Any]:
         return {

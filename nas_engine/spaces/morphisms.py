@@ -9,6 +9,8 @@ from nas_engine.spaces.layers import Conv, Layer, LayerNet, Merge, Sequence, wal
 from nas_engine.spaces.values import Value
 
 Operation = Literal["deepen", "widen", "add", "concat", "skip"]
+# Near a cap nearly every place is too costly, and trying them all would slow planning.
+PLACES_TRIED = 6
 
 
 class Morphism(Value):
@@ -62,7 +64,7 @@ def random_morphisms(
         candidates = (
             Morphism(operation=operation, layer=place)
             for operation in _shuffled(list(get_args(Operation)), rng)
-            for place in _shuffled(places(net, operation), rng)
+            for place in _shuffled(places(net, operation), rng)[:PLACES_TRIED]
         )
         morphism = next((m for m in candidates if fits(morph(net, m))), None)
         if morphism is None:

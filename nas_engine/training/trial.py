@@ -42,13 +42,14 @@ def run_trial(
     deadline = monotonic() + (run_end(settings) or inf) - elapsed
     try:
         return _run(spec, settings, workspace, device, monitor, deadline)
-    except (MemoryError, RuntimeError) as error:
+    except (MemoryError, RuntimeError, AssertionError, ValueError) as error:
         # The CPU's allocator raises a plain RuntimeError.
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
             error
         ):
             raise TrialFailed(OUT_OF_MEMORY) from error
-        raise TrialFailed(f"PyTorch could not train it: {error}") from error
+        size = "×".join(map(str, spec.architecture.input[1:]))
+        raise TrialFailed(f"It could not be trained at image_size {size}: {error}") from error
 
 
 def _run(

@@ -14,6 +14,7 @@ from nas_engine.local import runner
 from nas_engine.networks.building import build
 from nas_engine.serving.card import ModelCard
 from nas_engine.serving.export import Classifier
+from nas_engine.training import loop
 from nas_engine.training.data import load_training_data
 from tests.support import STRATEGIES, TINY, Refused, as_options, fake_outcome, lineage, rehearse
 
@@ -107,6 +108,31 @@ def test_stop_keeps_the_best_of_a_paused_run(mednas, lesions, tmp_path, monkeypa
     assert result["best"]["val_loss"] == min(trial["val_loss"] for trial in result["trials"][:3])
 
 
+def test_stop_keeps_the_checkpoint_of_an_interrupted_training(
+    mednas, lesions, tmp_path, monkeypatch
+):
+    def interrupt(self, epoch):
+        if epoch.number == 6:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with monkeypatch.context() as patch, pytest.raises(Refused):
+        patch.setattr(runner.Runner, "epoch_done", interrupt)
+        mednas("train", lesions, "--out", tmp_path, "--model", "start", "--image-size", 16)
+    [trial] = mednas("stop", tmp_path, "--json")["trials"]
+    assert (trial["status"], trial["epochs"]) == ("done", 6) and trial["train_images"] > 5 * 96
+
+
+def test_a_run_that_got_nowhere_can_be_corrected_in_its_folder(mednas, lesions, tmp_path):
+    command = ["search", lesions, "--out", tmp_path, *SMALL, "--json"]
+    with pytest.raises(Refused, match="box"):
+        mednas(*command, *as_options({"crop": "box", "crop_box": "0,0,999,999"}))
+    wild = {"optimiser": "sgd", "start_rate": 10, "weight_decay": 1, "start_epochs": 30}
+    with pytest.raises(Refused, match="diverged"):
+        mednas(*command, *as_options(wild))
+    assert len(mednas(*command)["trials"]) == 6
+
+
 def test_the_skin_protocol_serves_an_ensemble(mednas, lesions, picture, tmp_path):
     small = as_options(TINY | {"repeats": 2, "iterations": 1, "offspring": 1})
     result = mednas(
@@ -127,7 +153,9 @@ def test_the_pet_protocol_runs_with_its_baseline_and_controls(mednas, hearts, tm
         TINY | counts | {"image_size": "13x18", "baseline_epochs": 1, "baseline_repeats": 2}
     )
     options = ["--preset", "paper-pet", *small, "--compare", "--test"]
+    alone = mednas("search", hearts, "--out", tmp_path, *options[:-2], "--json")
     result = mednas("search", hearts, "--out", tmp_path, *options, "--json")
+    assert (alone["comparisons"], alone["trials"]) == ([], result["trials"])
     assert [trial["stage"] for trial in result["trials"]] == ["search"] * 3 + ["final"] * 2 + [
         "retrain"
     ] * 2

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from random import Random
 
 import onnxruntime
@@ -6,6 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
+from torch.nn.utils import parameters_to_vector
 from torch.utils.flop_counter import FlopCounterMode
 
 from nas_engine.config import Baselines
@@ -119,3 +121,25 @@ def test_the_fast_batch_norm_gives_torchs_outputs_gradients_and_statistics(shape
     assert type(fast[0].grad_fn) is not type(plain[0].grad_fn)
     for expected, actual in zip(plain, fast, strict=True):
         assert (actual - expected).norm() <= tolerance * expected.norm()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_full_channels_last_batch_gives_the_gradients_of_float64(seed):
+    """Few channels and a real batch size reach oneDNN kernels that small tests do not."""
+    torch.manual_seed(seed)
+    net = space("paper-pet", (1, 24, 24), 3, identity_operation=True).start(Random(seed))
+    images, labels, fast = torch.randn(32, 1, 24, 24), torch.arange(32) % 3, build(net)
+    plain = deepcopy(fast).double()
+
+    def gradient(network, images):
+        loss = cross_entropy(network(images), labels)
+        return parameters_to_vector(
+            g.contiguous() for g in torch.autograd.grad(loss, network.parameters())
+        )
+
+    layout = {"memory_format": torch.channels_last}
+    expected, actual = (
+        gradient(plain, images.double()),
+        gradient(fast.to(**layout), images.to(**layout)),
+    )
+    assert (actual - expected).norm() < 0.02 * expected.norm()

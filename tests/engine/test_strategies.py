@@ -8,12 +8,12 @@ import pytest
 
 from nas_engine.presets import resolve
 from nas_engine.search.comparisons import comparisons
-from nas_engine.search.estimate import estimate_seconds, measured_speed
+from nas_engine.search.estimate import SET_UP_SECONDS, estimate_seconds, measured_speed
 from nas_engine.search.planning import plan, protocol
 from nas_engine.search.problem import Space
 from nas_engine.search.replay import Replay
-from nas_engine.search.trials import Trial
-from nas_engine.search.winners import members, spreads
+from nas_engine.search.trials import Scores, Trial
+from nas_engine.search.winners import members, shortfalls, spreads
 from tests.support import PROBLEM, STRATEGIES, fake_outcome, lineage, rehearse
 
 every_strategy = pytest.mark.parametrize("overrides", STRATEGIES.values(), ids=STRATEGIES)
@@ -160,6 +160,20 @@ def test_scaled_finalists_train_from_scratch_and_others_go_on():
     assert scaled.result.parameters > 2 * plain.result.parameters
 
 
+def test_a_final_that_is_worse_than_its_parent_is_not_served():
+    overrides = STRATEGIES["evolution"] | {"final_filters": 16, "finalists": 1}
+    *search, final = rehearse(overrides)
+    untrained = Scores(loss=9, accuracy=0.1, balanced_accuracy=0.1, auc=0.5)
+    stopped = Trial(final.spec, "done", final.result.model_copy(update={"val": untrained}))
+    assert members(resolve("auto", overrides), [*search, stopped]) == [search[final.spec.parent]]
+
+
+@pytest.mark.parametrize(("minutes", "notes"), [(0.2, 1), (20, 0)])
+def test_a_budget_that_allows_no_offspring_is_reported(minutes, notes):
+    history = rehearse({"minutes": minutes}, "paper-skin")
+    assert len(shortfalls(resolve("paper-skin", {"minutes": minutes}), history)) == notes
+
+
 def test_controls_cost_what_the_search_did_and_baselines_get_their_own_recipe():
     overrides = {"compare": True, "repeats": 1, "iterations": 2}
     settings = resolve("paper-skin", overrides)
@@ -177,7 +191,7 @@ def test_the_estimate_follows_the_work_and_the_measured_speed():
     def estimate(speed=None, **overrides):
         return estimate_seconds(resolve("paper-pet", {"retrains": 0, **overrides}), PROBLEM, speed)
 
-    assert estimate(repeats=4) == pytest.approx(2 * estimate(repeats=2))
+    assert estimate(repeats=4) == pytest.approx(2 * estimate(repeats=2) - SET_UP_SECONDS)
     assert estimate(minutes=3) == 180 < estimate(minutes=3, compare=True)
     speed = measured_speed(rehearse(STRATEGIES["evolution"]))
-    assert estimate(speed) == pytest.approx(2 * estimate(2 * speed))
+    assert estimate(speed) == pytest.approx(2 * estimate(2 * speed) - SET_UP_SECONDS)

@@ -40,7 +40,7 @@ def test_from_sign_in_to_a_prediction(serve, page, lesions, picture):
         expect(page.locator(".sizes tr", has_text=name)).to_contain_text(re.compile(r"\d,\d{3}"))
 
     page.locator(POINTS).nth(1).click(force=True)
-    page.get_by_text("Validation loss before training").wait_for()
+    page.get_by_text("Loss before training").wait_for()
     page.go_back()
     use.click()
     page.locator("input[name=file]").set_input_files(picture)

@@ -90,13 +90,14 @@ def stop(
 
     folder = RunFolder(out)
     folder.load()
-    if not any(trial.outcome for trial in folder.history()):
-        raise InputError(f"{out}: no trial has finished yet, so there is nothing to keep.")
-    folder.stop_request.touch()
     try:
         with folder.locked(), watching(folder.stop_request) as watcher:
+            if not folder.has_progress():
+                raise InputError(f"{out}: no trial has trained yet, so there is nothing to keep.")
+            folder.stop_request.touch()
             result = complete(folder, watcher, monotonic())
     except Busy:
+        folder.stop_request.touch()
         messages.print(f"The run will now stop and write its model to {folder.model}.")
         return
     _show(result, folder.model, json)

@@ -35,11 +35,16 @@ class OwnedField(serializers.PrimaryKeyRelatedField):
 
 
 class StrictSerializer(serializers.Serializer):
-    """Refuses unknown keys: ignoring a misplaced setting would start some other run."""
+    """Refuses unknown and repeated keys, which DRF would drop without a word."""
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         for name in self.initial_data.keys() - self.fields.keys():
             raise serializers.ValidationError({name: f"Not one of: {', '.join(self.fields)}."})
+        for name, values in getattr(self.initial_data, "lists", list)():
+            if len(values) > 1 and not isinstance(self.fields[name], serializers.ListField):
+                raise serializers.ValidationError(
+                    {name: "Give one. Zip files that belong together."}
+                )
         return attrs
 
 

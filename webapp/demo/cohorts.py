@@ -52,12 +52,12 @@ def _texture(rng: np.random.Generator, grain: float) -> np.ndarray:
 def _lesion(label: int, traits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An irregular one tends to have a ragged border and mottled pigment."""
     radius, angle = _polar(rng)
-    ragged, mottled = (0.6 + 0.9 * label + 0.4 * traits[:2]).clip(0)
+    ragged, mottled = (0.7 + 0.6 * label + 0.2 * traits[:2]).clip(0)
     lobes = sum(np.cos(n * angle + rng.uniform(0, 2 * np.pi)) for n in (3, 5, 7))
     border = (0.5 + 0.07 * traits[2]) * (1 + 0.06 * ragged * lobes)
     pigment = (0.7 + 0.09 * mottled * _texture(rng, 1.5)) / (1 + np.exp((radius - border) * 25))
-    skin = np.array([0.87, 0.70, 0.62]) + 0.05 * traits[3] + 0.02 * _texture(rng, 5)[..., None]
-    return skin * (1 - pigment[..., None] * [0.6, 0.75, 0.8]) + rng.normal(0, 0.03, skin.shape)
+    skin = np.array([0.87, 0.70, 0.62]) + 0.05 * traits[3] + 0.05 * _texture(rng, 4)[..., None]
+    return skin * (1 - pigment[..., None] * [0.6, 0.75, 0.8]) + rng.normal(0, 0.08, skin.shape)
 
 
 def _heart(label: int, traits: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -14,7 +14,14 @@ from webapp.searches.services import start_run
 
 USER = "demo"
 PATIENTS = 500
-SEARCH = {"minutes": 1.25, "image_size": 32}
+# A small, briefly trained start leaves the search something to find.
+SEARCH = {
+    "minutes": 1.25,
+    "image_size": 32,
+    "start_filters": 4,
+    "start_epochs": 3,
+    "search_rate": 0.003,
+}
 
 
 def set_up_demo() -> str:

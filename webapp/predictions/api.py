@@ -34,11 +34,6 @@ class ScanSerializer(StrictSerializer):
     box = serializers.CharField(default="", allow_blank=True, help_text="left,top,right,bottom")
     slices = serializers.CharField(default="", allow_blank=True, help_text="first-last, from 1")
 
-    def validate_file(self, file: object) -> object:
-        if len(self.initial_data.getlist("file")) > 1:
-            raise serializers.ValidationError("Send one file; zip a DICOM series.")
-        return file
-
 
 class PredictionViewSet(OwnedViewSet):
     queryset = Prediction.objects.all()

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef
 
-from nas_engine.search.winners import spreads
+from nas_engine.search.winners import shortfalls, spreads
 from nas_engine.spaces.baselines import reference_sizes
 from webapp.charts import curves, genealogy
 from webapp.charts.nodes import Node
@@ -30,6 +30,7 @@ def overview(run: Run) -> dict[str, Any]:
         "run": run,
         "live": run.active or run.comparisons.filter(status__in=ACTIVE).exists(),
         "refresh_seconds": 2 + len(nodes) // 500,
+        "notes": run_notes(run),
         "activity": activity(run, current),
         "finished_trials": sum(node.status == Status.DONE for node in nodes),
         "failed_trials": sum(node.status == Status.FAILED for node in nodes),
@@ -64,6 +65,10 @@ def exported_model(run: Run) -> dict[str, Any] | None:
 def run_spreads(run: Run) -> dict[str, Any]:
     repeated = run.settings.repeats > 1 or run.settings.retrains
     return spreads(run.settings, history(run)) if repeated else {}
+
+
+def run_notes(run: Run) -> list[str]:
+    return (shortfalls(run.settings, history(run)) if run.done else []) + run.preparation.notes
 
 
 def activity(run: Run, current: Trial | None) -> str:

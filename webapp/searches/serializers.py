@@ -7,14 +7,13 @@ from webapp.common.api import OwnedField, StrictSerializer
 from webapp.datasets.models import Dataset
 from webapp.jobs.models import Status
 from webapp.searches.models import Epoch, Run, Trial
-from webapp.searches.overview import exported_model, run_spreads
+from webapp.searches.overview import exported_model, run_notes, run_spreads
 
 
 class RunSerializer(serializers.ModelSerializer):
     dataset = serializers.IntegerField(source="version.dataset_id")
     dataset_version = serializers.IntegerField(source="version.number")
     settings = serializers.DictField(source="values")
-    notes = serializers.ListField(source="preparation.notes", child=serializers.CharField())
     model = serializers.SerializerMethodField()
     best = serializers.SerializerMethodField()
 
@@ -22,7 +21,7 @@ class RunSerializer(serializers.ModelSerializer):
         model = Run
         fields = [
             *("id", "name", "dataset", "dataset_version", "preset", "status", "error", "created"),
-            *("seconds", "model", "best", "compared_with", "comparisons", "notes", "settings"),
+            *("seconds", "model", "best", "compared_with", "comparisons", "settings"),
         ]
 
     def get_model(self, run: Run) -> int | None:
@@ -34,9 +33,13 @@ class RunSerializer(serializers.ModelSerializer):
 
 class RunDetailSerializer(RunSerializer):
     spread = serializers.SerializerMethodField()
+    notes = serializers.SerializerMethodField()
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "spread"]
+        fields = [*RunSerializer.Meta.fields, "spread", "notes"]
+
+    def get_notes(self, run: Run) -> list[str]:
+        return run_notes(run)
 
     def get_spread(self, run: Run) -> dict[str, Any]:
         return run_spreads(run)

@@ -73,7 +73,7 @@ def resume(run: Run) -> None:
 def stop(run: Run) -> None:
     """End the search and keep the best network. A trial under way ends at its next step."""
     _require(locked(run), UNFINISHED, "stopped")
-    if not run.trials.filter(status__in=[Status.DONE, Status.RUNNING]).exists():
+    if not (run.workspace.holds_training() or run.trials.filter(status=Status.RUNNING).exists()):
         raise InputError("No trial has trained yet, so there is nothing to keep. Cancel instead.")
     Run.objects.filter(pk=run.pk).update(stopping=True, status=Status.RUNNING)
     waiting = run.trials.filter(status__in=[Status.QUEUED, Status.PAUSED])
