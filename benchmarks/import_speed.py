@@ -1,7 +1,7 @@
 """How fast datasets import, on JPEGs that this script generates.
 
-python benchmarks/import_speed.py            full-size JPEGs, beside a plain Pillow loop
-python benchmarks/import_speed.py --scaling  time and peak memory at 10,000 and 100,000 images
+python -m benchmarks.import_speed            full-size JPEGs, beside a plain Pillow loop
+python -m benchmarks.import_speed --scaling  time and peak memory at 10,000 and 100,000 images
 """
 
 import argparse
