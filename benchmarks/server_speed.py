@@ -88,9 +88,8 @@ def compare_searches(api: Api, scratch: Path) -> None:
 
     celery = partial(api.create, "runs/", json={"dataset": dataset, "settings": SEARCH})
     local, served = medians([command_line, celery], 3)
-    print(
-        f"search: command line {local:.1f} s, Celery {served:.1f} s, {local / served:.0%} of its speed"
-    )
+    share = local / served
+    print(f"search: command line {local:.1f} s, Celery {served:.1f} s, {share:.0%} of its speed")
 
 
 def compare_predictions(api: Api, scratch: Path) -> None:
