@@ -221,3 +221,9 @@ def test_check_counts_a_dataset_and_names_what_it_skips(mednas, lesions, tmp_pat
     assert (report["images"], report["groups"]) == (159, 80)
     assert report["classes"] == {"benign": 79, "irregular": 80}
     assert any("synthetic-0-0.png" in problem for problem in report["problems"])
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(lesions, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = ["-m", "webapp.cli", "check", lesions, "--set", "class_renames=regular=bénin"]
+    assert rb"b\xe9nin:" in subprocess.check_output([sys.executable, *command])

@@ -19,6 +19,8 @@ for commands in (server, accounts, scans, searching):
 
 
 def main() -> None:
+    # Class and file names may not fit the terminal's encoding.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="mednas")
     except (InputError, OSError) as error:
