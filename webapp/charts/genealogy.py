@@ -74,7 +74,7 @@ def _edges(nodes: list[Node], places: Places, line: dict[str, Any]) -> dict[str,
         if node.parent is not None:
             (first, row), child = places[node.parent], places[node.number]
             # An edge that skips columns runs between the rows, or it would seem to join strangers.
-            lane = [(x, row + 0.5) for x in (first + 0.5, child[0] - 0.5) if child[0] > first + 1]
+            lane = [(x, row + 0.3) for x in (first + 0.5, child[0] - 0.5) if child[0] > first + 1]
             points += [(first, row), *lane, child, (None, None)]
     return {**_coordinates(points), "mode": "lines", "line": line, "hoverinfo": "skip"}
 
