@@ -4,7 +4,7 @@ from random import Random
 
 from nas_engine.presets import resolve
 from nas_engine.search.planning import plan
-from nas_engine.search.problem import Problem
+from nas_engine.search.problem import Problem, Space
 from nas_engine.search.trials import Outcome, Scores, Trial
 from nas_engine.spaces.cells import CellNet
 
@@ -40,6 +40,11 @@ STRATEGIES = {
 
 class Refused(Exception):
     """The command exited with a message."""
+
+
+def space(preset, shape, classes, **overrides):
+    problem = Problem(input=shape, classes=classes, train_images=1, val_images=1)
+    return Space(resolve(preset, overrides), problem)
 
 
 def as_options(values):

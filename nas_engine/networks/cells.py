@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from nas_engine.networks.batch_norm import BatchNorm
+from nas_engine.networks.pooling import Folded
 from nas_engine.spaces.cells import INPUTS, CellNet, CellOperation, PlacedCell, unused_states
 
 
@@ -65,9 +66,9 @@ def _operation(name: CellOperation, filters: int, stride: int) -> nn.Module:
                 _conv(filters, filters, 3, stride, groups=filters), _conv(filters, filters, 1)
             )
         case "max pool":
-            return nn.MaxPool2d(3, stride, padding=1)
+            return Folded(nn.MaxPool2d(3, stride, padding=1))
         case "average pool":
-            return nn.AvgPool2d(3, stride, padding=1)
+            return Folded(nn.AvgPool2d(3, stride, padding=1))
         case "identity":
             return _subsample(stride)
 

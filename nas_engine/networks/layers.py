@@ -7,16 +7,22 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nas_engine.networks.batch_norm import BatchNorm
+from nas_engine.networks.winograd import Convolution
 from nas_engine.spaces.layers import Conv, LayerNet, Merge, Pool, Sequence
 
 
 class ConvBlock(nn.Module):
-    """A convolution and its batch norm. The ReLU is left to the network, which can pool first."""
+    """A convolution, its batch norm, the pool if one follows, and ReLU."""
 
     def __init__(self, channels: int, layer: Conv) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(
-            channels, layer.filters, layer.kernel, padding=layer.kernel // 2, bias=not layer.norm
+        self.conv = Convolution(
+            channels,
+            layer.filters,
+            layer.kernel,
+            layer.stride,
+            layer.kernel // 2,
+            bias=not layer.norm,
         )
         self.norm = BatchNorm(layer.filters) if layer.norm else nn.Identity()
         self.even_kernel = layer.kernel % 2 == 0
@@ -25,10 +31,16 @@ class ConvBlock(nn.Module):
             nn.init.kaiming_normal_(self.conv.weight, nonlinearity="relu")
             nn.init.zeros_(self.conv.bias)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, pools: bool) -> Tensor:
         maps = self.conv(images)
         # An even kernel, padded alike on both sides, gives one row and column too many.
-        return self.norm(maps[..., 1:, 1:] if self.even_kernel else maps)
+        maps = maps[..., 1:, 1:] if self.even_kernel else maps
+        if not pools:
+            return self.norm(maps).relu_()
+        # ReLU and max pooling commute, and after the pool it has a quarter of the values.
+        if isinstance(self.norm, BatchNorm):
+            return self.norm.then_pool(maps).relu_()
+        return functional.max_pool2d(maps, 2).relu_()
 
 
 class LayerNetwork(nn.Module):
@@ -53,16 +65,14 @@ class LayerNetwork(nn.Module):
         return functional.pad(logits, (1, 0)) if self.architecture.sigmoid else logits
 
     def _run(self, layers: Sequence, maps: Tensor) -> Tensor:
-        relu_due = False
+        pooled = False
         for layer, following in zip_longest(layers, layers[1:]):
             if isinstance(layer, Conv):
-                maps, relu_due = self.blocks[layer.id](maps), True
-            elif isinstance(layer, Pool):
-                maps = functional.max_pool2d(maps, 2)
+                maps = self.blocks[layer.id](maps, isinstance(following, Pool))
             elif isinstance(layer, Merge):
                 left, right = (self._run(branch, maps) for branch in layer.branches)
                 maps = (left + right) * 0.5 if layer.kind == "add" else torch.cat((left, right), 1)
-            # ReLU and max pooling commute, and after the pool it has a quarter of the values.
-            if relu_due and not isinstance(following, Pool):
-                maps, relu_due = maps.relu_(), False
+            elif not pooled:
+                maps = functional.max_pool2d(maps, 2)
+            pooled = isinstance(layer, Conv)
         return maps

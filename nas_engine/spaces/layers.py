@@ -16,6 +16,7 @@ class Conv(Value):
     id: str
     filters: int
     kernel: int = 3
+    stride: int = 1
     norm: bool = True
 
 
@@ -117,7 +118,7 @@ def _rewrite(layers: Sequence, replace: Callable[[Layer], Sequence]) -> Sequence
 def _trace(layers: Sequence, shape: Shape, found: dict[str, tuple[Shape, Shape]]) -> Shape:
     for layer in layers:
         if isinstance(layer, Conv):
-            output = shape._replace(channels=layer.filters)
+            output = Shape(layer.filters, *(-(-side // layer.stride) for side in shape[1:]))
         elif isinstance(layer, Pool):
             output = Shape(shape.channels, shape.height // 2, shape.width // 2)
         else:

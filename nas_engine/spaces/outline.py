@@ -23,7 +23,8 @@ def _layered(net: LayerNet) -> Iterator[str]:
 def _layers(layers: Sequence) -> Iterator[str]:
     for layer in layers:
         if isinstance(layer, Conv):
-            yield f"{layer.id}: {layer.filters} filters of {layer.kernel}×{layer.kernel}"
+            stride = f", stride {layer.stride}" if layer.stride > 1 else ""
+            yield f"{layer.id}: {layer.filters} filters of {layer.kernel}×{layer.kernel}{stride}"
         elif isinstance(layer, Pool):
             yield f"{layer.id}: 2×2 maximum"
         else:

@@ -1,4 +1,3 @@
-from copy import deepcopy
 from random import Random
 
 import onnxruntime
@@ -7,22 +6,14 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
-from torch.nn.utils import parameters_to_vector
 from torch.utils.flop_counter import FlopCounterMode
 
 from nas_engine.config import Baselines
-from nas_engine.networks.batch_norm import BatchNorm
 from nas_engine.networks.building import build, count_parameters
-from nas_engine.presets import resolve
-from nas_engine.search.problem import Problem, Space
 from nas_engine.serving.export import write_graph
 from nas_engine.spaces.baselines import baseline
 from nas_engine.spaces.values import Shape
-
-
-def space(preset, shape, classes, **overrides):
-    problem = Problem(input=shape, classes=classes, train_images=1, val_images=1)
-    return Space(resolve(preset, overrides), problem)
+from tests.support import space
 
 
 def assert_trains_and_exports(net, folder):
@@ -87,59 +78,3 @@ def test_vgg_matches_the_stock_counts(name, stock):
     net = baseline(name, Shape(3, 224, 224), 1000, Baselines())
     with torch.device("meta"):
         assert count_parameters(build(net)) == net.size().parameters == stock
-
-
-def test_pooling_before_relu_gives_the_plain_outputs_and_gradients():
-    network = build(space("auto", (3, 16, 16), 3).start_layers())
-    plain = torch.nn.Sequential()
-    for number, block in enumerate(network.blocks.values(), 1):
-        pool = [torch.nn.MaxPool2d(2)] if number < len(network.blocks) else []
-        plain.extend([block.conv, block.norm, torch.nn.ReLU(), *pool])
-    plain.extend([torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), network.head[0]])
-    images, weights = torch.randn(4, 3, 16, 16), list(network.parameters())
-    fast, slow = network(images), plain(images)
-    torch.testing.assert_close(fast, slow)
-    gradients = (torch.autograd.grad(logits.square().sum(), weights) for logits in (fast, slow))
-    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
-
-
-@pytest.mark.parametrize("shape", [(8, 4, 77, 104), (7, 3, 81, 83), (16, 16, 32, 32)])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
-def test_the_fast_batch_norm_gives_torchs_outputs_gradients_and_statistics(shape, dtype, tolerance):
-    torch.manual_seed(0)
-    maps = (3 * torch.randn(shape) + 2).to(dtype, memory_format=torch.channels_last)
-    weight, bias, target = torch.randn(shape[1]), torch.randn(shape[1]), torch.randn(shape)
-
-    def results(norm):
-        norm.weight.data, norm.bias.data = weight, bias
-        output = norm(maps.requires_grad_())
-        loss = (output.float().relu() - target).square().sum()
-        gradients = torch.autograd.grad(loss, [maps, norm.weight, norm.bias])
-        return [output, *gradients, norm.running_mean, norm.running_var]
-
-    plain, fast = results(torch.nn.BatchNorm2d(shape[1])), results(BatchNorm(shape[1]))
-    assert type(fast[0].grad_fn) is not type(plain[0].grad_fn)
-    for expected, actual in zip(plain, fast, strict=True):
-        assert (actual - expected).norm() <= tolerance * expected.norm()
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_full_channels_last_batch_gives_the_gradients_of_float64(seed):
-    """Few channels and a real batch size reach oneDNN kernels that small tests do not."""
-    torch.manual_seed(seed)
-    net = space("paper-pet", (1, 24, 24), 3, identity_operation=True).start(Random(seed))
-    images, labels, fast = torch.randn(32, 1, 24, 24), torch.arange(32) % 3, build(net)
-    plain = deepcopy(fast).double()
-
-    def gradient(network, images):
-        loss = cross_entropy(network(images), labels)
-        return parameters_to_vector(
-            g.contiguous() for g in torch.autograd.grad(loss, network.parameters())
-        )
-
-    layout = {"memory_format": torch.channels_last}
-    expected, actual = (
-        gradient(plain, images.double()),
-        gradient(fast.to(**layout), images.to(**layout)),
-    )
-    assert (actual - expected).norm() < 0.02 * expected.norm()

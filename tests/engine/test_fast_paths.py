@@ -1,0 +1,111 @@
+"""Each fast path gives the outputs and gradients of torch's own layers."""
+
+from copy import deepcopy
+from random import Random
+
+import pytest
+import torch
+from torch.nn.functional import cross_entropy, max_pool2d
+from torch.nn.utils import parameters_to_vector
+
+from benchmarks import plain as plainly
+from nas_engine.networks.batch_norm import BatchNorm
+from nas_engine.networks.building import build
+from nas_engine.networks.pooling import Folded
+from nas_engine.networks.winograd import Convolution
+from nas_engine.spaces.morphisms import random_morphisms
+from tests.support import space
+
+LAST = {"memory_format": torch.channels_last}
+
+
+def assert_near(actual, expected, tolerance):
+    for fast, plain in zip(actual, expected, strict=True):
+        assert fast.shape == plain.shape and (fast - plain).norm() <= tolerance * plain.norm()
+
+
+def with_gradients(module, maps):
+    output = module(maps.requires_grad_())
+    weights = torch.linspace(-1, 2, output.numel()).view(output.shape)
+    loss = (output * weights).square().sum()
+    return [output, *torch.autograd.grad(loss, [maps, *module.parameters()])]
+
+
+@pytest.mark.parametrize(("preset", "morphisms"), [("auto", 0), ("auto", 6), ("paper-skin", 3)])
+@pytest.mark.parametrize("training", [True, False])
+def test_a_whole_network(preset, morphisms, training):
+    torch.manual_seed(0)
+    found = space(preset, (3, 48, 40), 3)
+    net = random_morphisms(found.start_layers(), morphisms, found.fits, Random(0))[0]
+    fast, plain = build(net).to(**LAST).train(training), plainly.network(net).train(training)
+    for ours, theirs in zip(fast.parameters(), plain.parameters(), strict=True):
+        theirs.data.copy_(ours)
+    images = torch.randn(8, *net.input)
+    assert_near(with_gradients(fast, images.to(**LAST)), with_gradients(plain, images), 0.01)
+
+
+@pytest.mark.parametrize("shape", [(4, 64, 24, 24), (3, 96, 27, 30)])
+def test_winograds_convolution(shape):
+    torch.manual_seed(0)
+    fast = Convolution(shape[1], 80, 3, padding=1, bias=False).to(**LAST)
+    plain = torch.nn.Conv2d(shape[1], 80, 3, padding=1, bias=False)
+    plain.load_state_dict(fast.state_dict())
+    maps = torch.randn(shape).to(**LAST)
+    assert "Winograd" in fast(maps).grad_fn.name()
+    assert_near(with_gradients(fast, maps), with_gradients(plain, maps), 1e-4)
+
+
+@pytest.mark.parametrize("shape", [(32, 4, 19, 26), (6, 3, 9, 9), (7, 12, 8, 8)])
+@pytest.mark.parametrize("kind", [torch.nn.MaxPool2d, torch.nn.AvgPool2d])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_pooling_several_images_as_one(shape, kind, stride):
+    pool, maps = kind(3, stride, padding=1), torch.randn(shape).to(**LAST)
+    assert_near(with_gradients(Folded(pool), maps), with_gradients(pool, maps), 1e-5)
+
+
+@pytest.mark.parametrize("shape", [(8, 4, 77, 104), (7, 3, 81, 83), (16, 16, 32, 32)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
+@pytest.mark.parametrize("pooling", ["none", "first", "negative weights"])
+def test_batch_norm_and_its_statistics(shape, dtype, tolerance, pooling):
+    torch.manual_seed(0)
+    maps = (3 * torch.randn(shape) + 2).to(dtype, **LAST)
+    weight, bias, target = torch.randn(shape[1]), torch.randn(shape[1]), torch.randn(shape)
+    weight = {"none": weight, "first": weight.abs() + 0.1}.get(pooling, -weight.abs())
+
+    def results(norm, then_pool):
+        norm.weight.data, norm.bias.data = weight, bias
+        output = (norm if pooling == "none" else then_pool)(maps.requires_grad_())
+        aim = target[..., : output.shape[2], : output.shape[3]]
+        loss = (output.float().relu() - aim).square().sum()
+        gradients = torch.autograd.grad(loss, [maps, norm.weight, norm.bias])
+        return [output, *gradients, norm.running_mean, norm.running_var]
+
+    ours, theirs = BatchNorm(shape[1]), torch.nn.BatchNorm2d(shape[1])
+    # Rounding to bfloat16 after the norm would make ties that the pool before it does not see.
+    plain = results(theirs, lambda maps: max_pool2d(theirs(maps.float()), 2))
+    fast = results(ours, ours.then_pool)
+    assert pooling == "negative weights" or type(fast[0].grad_fn) is not type(plain[0].grad_fn)
+    slack = 5 if (pooling, dtype) == ("negative weights", torch.bfloat16) else 1
+    assert_near(fast, plain, tolerance * slack)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_full_channels_last_batch_gives_the_gradients_of_float64(seed):
+    """Few channels and a real batch size reach oneDNN kernels that small tests do not."""
+    torch.manual_seed(seed)
+    net = space("paper-pet", (1, 24, 24), 3, identity_operation=True).start(Random(seed))
+    images, labels, fast = torch.randn(32, 1, 24, 24), torch.arange(32) % 3, build(net)
+    plain = deepcopy(fast).double()
+
+    def gradient(network, images):
+        loss = cross_entropy(network(images), labels)
+        return parameters_to_vector(
+            g.contiguous() for g in torch.autograd.grad(loss, network.parameters())
+        )
+
+    layout = {"memory_format": torch.channels_last}
+    expected, actual = (
+        gradient(plain, images.double()),
+        gradient(fast.to(**layout), images.to(**layout)),
+    )
+    assert (actual - expected).norm() < 0.02 * expected.norm()
