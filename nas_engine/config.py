@@ -1,6 +1,7 @@
 """A run's settings: the one source for the command line, the forms, the API and the docs.
 
-The defaults are the `auto` preset. Each class is one group on the form, titled by its docstring.
+Each class is one group on the form, titled by its docstring. A run stored before a setting existed
+gets its default, so a new one defaults to what was done without it, and the presets choose.
 """
 
 from typing import Annotated, Any, Literal
@@ -9,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from nas_engine.data.options import Preprocessing
 
+Flips = Literal["none", "horizontal", "both"]
 BASELINE_NAMES = r"vgg8|vgg11|vgg16|vgg16-imagenet|caclassnet|timm:\w[\w.-]*"
 BASELINE_CHOICES = "vgg8, vgg11, vgg16, vgg16-imagenet, caclassnet or timm:NAME"
 
@@ -44,8 +46,8 @@ class Search(Group):
     strategy: Literal["hill-climbing", "evolution", "random-morphisms", "random-cells"] = setting(
         "hill-climbing", "Strategy", "How new networks are proposed. The random ones are controls."
     )
-    select_by: Literal["loss", "accuracy"] = setting(
-        "loss", "Select by", "The validation score that decides which network is best."
+    select_by: Literal["auc", "loss", "accuracy"] = setting(
+        "auc", "Select by", "The validation score that decides which network is best."
     )
     search_fraction: float = setting(
         1, "Share of data", "The share of the training images used before final training.", 0.01, 1
@@ -59,7 +61,7 @@ class Search(Group):
         10,
     )
     max_parameters: int | None = setting(
-        560_000, "Most parameters", "No candidate is larger.", 100, 10**9
+        560_000, "Most parameters", "For any candidate, and a search's ensemble.", 100, 10**9
     )
     max_multiply_adds: int | None = setting(
         None, "Most multiply-adds", "No candidate does more work for one image.", 1000, 10**13
@@ -73,11 +75,17 @@ class HillClimbing(Group):
     start_growth: int = setting(
         4, "Filter growth", "Filters double block by block, up to this many times the first.", 1, 32
     )
+    start_convolutions: int | None = setting(
+        1, "Convolutions a block", "Empty: two on images under 48 pixels, else one.", 1, 8
+    )
+    start_stride: int | None = setting(
+        1, "First stride", "Of the first convolution. Empty: 2 from 48 pixels up, else 1.", 1, 3
+    )
     start_pools: int | None = setting(
         None, "Pools", "Blocks that end in a pool. Empty: chosen from the image size.", 0, 10
     )
-    head: Literal["average", "flatten"] = setting(
-        "average", "Head", "How the last map reaches the output layer."
+    head: Literal["maximum", "average", "flatten"] = setting(
+        "maximum", "Head", "How the last map reaches the output layer."
     )
     start_epochs: int = setting(20, "First epochs", "For the starting network.", 1, 10000)
     start_rate: float = setting(0.005, "First learning rate", "For the starting network.", 1e-7, 10)
@@ -135,7 +143,9 @@ class Evolution(Group):
 class Final(Group):
     """Final training and repeats"""
 
-    finalists: int = setting(1, "Finalists", "The best networks that train on.", 1, 100)
+    finalists: int = setting(
+        4, "Finalists", "The best networks that train on. An ensemble takes as many as fit.", 1, 100
+    )
     final_epochs: int | None = setting(
         60, "Final epochs", "For a finalist or a fixed network. Empty: until time is up.", 1, 100000
     )
@@ -144,10 +154,10 @@ class Final(Group):
         None, "Final restarts", "Epochs between warm restarts in final training.", 1, 10000
     )
     final_share: float = setting(
-        0.45, "Final share", "The most of a time budget kept for final training.", 0.05, 0.9
+        0.65, "Final share", "The most of a time budget kept for final training.", 0.05, 0.9
     )
     repeats: int = setting(1, "Repeats", "Independent searches, which share the budget.", 1, 50)
-    ensemble: bool = setting(True, "Ensemble", "Serve the mean of the repeats' winners.")
+    ensemble: bool = setting(True, "Ensemble", "Serve the mean of all finalists, or else the best.")
     retrains: int = setting(
         0, "Retrainings", "Of the winner, from scratch, on random patient-level splits.", 0, 50
     )
@@ -156,27 +166,36 @@ class Final(Group):
 class Optimiser(Group):
     """Training"""
 
-    optimiser: Literal["adamw", "adam", "sgd"] = setting("adamw", "Optimiser", "For all training.")
+    optimiser: Literal["muon", "adamw", "adam", "sgd"] = setting(
+        "muon", "Optimiser", "For all training. Muon takes the convolutions, and AdamW the rest."
+    )
     schedule: Literal["one-cycle", "cosine", "constant"] = setting(
         "one-cycle", "Schedule", "How the learning rate moves, between restarts if there are any."
     )
-    batch_size: int = setting(32, "Batch size", "Images in a training step.", 2, 4096)
+    batch_size: int | None = setting(
+        None, "Batch size", "Images in a step. Empty: 32, or 64 from 4,096 images up.", 2, 4096
+    )
     momentum: float = setting(0.9, "Momentum", "SGD's momentum, or Adam's first beta.", 0, 0.999)
-    weight_decay: float = setting(0.05, "Weight decay", "Not on batch norm or biases.", 0, 1)
+    weight_decay: float | None = setting(
+        None, "Weight decay", "Not on batch norm or biases. Empty: more on less data.", 0, 1
+    )
     upsample: bool = setting(False, "Upsample classes", "Repeat rare classes until all are equal.")
 
 
 class Augmentation(Group):
     """Augmentation"""
 
-    rotation: float = setting(15, "Rotation", "Degrees, either way.", 0, 180)
+    rotation: float = setting(20, "Rotation", "Degrees, either way.", 0, 180)
     shift: float = setting(0.1, "Shift", "As a share of the image's side, either way.", 0, 0.5)
     shift_pixels: int | None = setting(None, "Shift in pixels", "Replaces the share.", 0, 512)
-    zoom: float = setting(0.1, "Zoom", "0.1 means from 0.9 to 1.1.", 0, 0.5)
-    flips: Literal["auto", "none", "horizontal", "both"] = setting(
+    zoom: float = setting(0.15, "Zoom", "0.1 means from 0.9 to 1.1.", 0, 0.5)
+    flips: Literal["auto", Flips] = setting(
         "auto",
         "Flips",
-        "auto: both for colour photographs, none for grey scans, where sides matter.",
+        "auto: those that the starting network, trained without any, does not mind.",
+    )
+    average_flips: bool = setting(
+        False, "Average over flips", "Predict the mean over the flips that training used."
     )
     copies: int | None = setting(
         None, "Fixed copies", "Augment once, into this many copies. Empty: anew each epoch.", 1, 100

@@ -7,12 +7,18 @@ from nas_engine.config import Settings
 from nas_engine.validation import SettingError, validate
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "auto": {"minutes": 10},
+    "auto": {
+        "minutes": 10,
+        "start_convolutions": None,
+        "start_stride": None,
+        "average_flips": True,
+    },
     "paper-skin": {
         "image_size": 224,
         "crop": "mask",
         "upsample": True,
         "rotation": 180,
+        "zoom": 0.1,
         "flips": "both",
         "start_filters": 128,
         "start_growth": 1,
@@ -33,6 +39,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "search_rate": 0.005,
         "select_by": "loss",
         "max_parameters": 10_000_000,
+        "finalists": 1,
+        "final_share": 0.45,
         "final_epochs": 200,
         "final_rate": 0.005,
         "final_restart": 25,
@@ -66,6 +74,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "select_by": "accuracy",
         "max_parameters": None,
         "finalists": 5,
+        "final_share": 0.45,
         "final_epochs": 175,
         "final_rate": 1e-3,
         "repeats": 5,
@@ -112,6 +121,7 @@ def fixed_recipe(model: str, settings: Settings) -> dict[str, Any]:
     # Deep stacks without batch norm collapse at the usual rate.
     fragile = model == "vgg16-imagenet" or (model.startswith("vgg") and not settings.vgg_batch_norm)
     return once | {
+        "select_by": "loss",
         "optimiser": "adamw",
         "schedule": "one-cycle",
         "batch_size": 32,

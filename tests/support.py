@@ -16,6 +16,7 @@ TINY = {
     "search_epochs": 1,
     "final_epochs": 2,
     "batch_size": 16,
+    "finalists": 1,
 }
 STRATEGIES = {
     "hill-climbing": {"strategy": "hill-climbing", "trials": 14},

@@ -151,8 +151,8 @@ def _open_split(folder: Path, name: str, framing: Framing) -> Split:
     shape = (len(labels), framing.height, framing.width, framing.channels)
     if not len(labels):
         return Split(np.empty(shape, _dtype(framing)), labels, groups, cases, numbers)
-    # Copy-on-write: torch wants a writable array, and the file must never change.
-    images = np.memmap(folder / f"{name}.images", _dtype(framing), "c", shape=shape)
+    # Read-only: a copy-on-write map counts as memory, and is refused once it is larger than that.
+    images = np.memmap(folder / f"{name}.images", _dtype(framing), "r", shape=shape)
     return Split(images, labels, groups, cases, numbers)
 
 

@@ -82,10 +82,13 @@ class RunFolder:
             self.save(wanted)
             return
         found = self.load()
-        differing = [
+        # A release may change a preset. The run keeps its own values wherever its user gave none.
+        given = found.overrides.keys() | wanted.overrides.keys()
+        differing = ["preset"] if found.preset != wanted.preset else []
+        differing += [
             name
             for name, value in wanted.settings
-            if getattr(found.settings, name) != value and name not in AFTERWARDS
+            if name in given and getattr(found.settings, name) != value and name not in AFTERWARDS
         ]
         if differing or found.data_fingerprint != wanted.data_fingerprint:
             cause = f"another {', '.join(differing)}" if differing else "other data"
@@ -93,7 +96,9 @@ class RunFolder:
                 f"{self.path} holds a run with {cause}. Repeat its command to resume it, "
                 "or give another folder."
             )
-        self.save(wanted.model_copy(update={"seconds": found.seconds, "exported": found.exported}))
+        added = {name: getattr(wanted.settings, name) for name in AFTERWARDS}
+        settings = found.settings.model_copy(update=added)
+        self.save(found.model_copy(update={"settings": settings, "overrides": wanted.overrides}))
 
     def load(self) -> RunRecord:
         return read_versioned(RunRecord, self._record, FORMAT_VERSION, "a mednas run")

@@ -1,5 +1,6 @@
 """A tree of layers as a torch module. Weights are named by layer id, wherever a layer sits."""
 
+from collections.abc import Callable
 from itertools import pairwise, zip_longest
 
 import torch
@@ -9,6 +10,12 @@ from torch.nn import functional
 from nas_engine.networks.batch_norm import BatchNorm
 from nas_engine.networks.winograd import Convolution
 from nas_engine.spaces.layers import Conv, LayerNet, Merge, Pool, Sequence
+
+HEADS: dict[str, Callable[[Tensor], Tensor]] = {
+    "flatten": lambda maps: maps.flatten(1),
+    "average": lambda maps: maps.mean((2, 3)),
+    "maximum": lambda maps: functional.adaptive_max_pool2d(maps, 1).flatten(1),
+}
 
 
 class ConvBlock(nn.Module):
@@ -55,7 +62,7 @@ class LayerNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self._run(self.architecture.body, images)
-        features = maps.flatten(1) if self.architecture.head == "flatten" else maps.mean((2, 3))
+        features = HEADS[self.architecture.head](maps)
         *hidden, output = self.head
         for dense in hidden:
             features = dense(features).relu()

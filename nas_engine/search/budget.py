@@ -1,12 +1,16 @@
 """Dividing a run's minutes or trials among its searches and their stages."""
 
 from dataclasses import dataclass
+from math import inf
 
 from nas_engine.config import Settings
 from nas_engine.search.trials import Training, Trial
 
 EXPORT_SECONDS = 2.0
 START_SHARE = 0.15
+# Of final training: what makes a member worth having, and what growth should leave it.
+FEWEST_EPOCHS, AMPLE_EPOCHS = 12, 30
+LEAST_GROWTH = 1.5
 # Below this, building and validating a network is all that a trial would have time for.
 SHORTEST_TRIAL_SECONDS = 1.0
 
@@ -33,6 +37,7 @@ class Budget:
             seconds=self._seconds(START_SHARE),
             rate=self.settings.start_rate,
             restart=self.settings.start_restart,
+            flips="none" if self.settings.flips == "auto" else None,
             fraction=self.settings.search_fraction,
         )
 
@@ -62,6 +67,20 @@ class Budget:
         # Half a batch of slack: final training absorbs the difference either way.
         return wanted if now + wanted * candidate / 2 + final <= self.end else 0
 
+    def affordable(self, start: Trial) -> float:
+        """How many times the start's work a network may take, and still be trained out in time."""
+        if self.end is None:
+            return inf
+        each = self.settings.final_share * (self.end - self.begin) / self.settings.finalists
+        return max(each / (AMPLE_EPOCHS * _full_epoch_seconds(start)), LEAST_GROWTH)
+
+    def members(self, best: Trial, now: float) -> int:
+        """How many finalists an ensemble has time for. Undertrained ones would make it worse."""
+        if self.end is None:
+            return self.settings.finalists
+        epochs = min(FEWEST_EPOCHS, self.settings.final_epochs or inf)
+        return max(1, int((self.end - now) / (epochs * _full_epoch_seconds(best))))
+
     def _seconds(self, share: float) -> float | None:
         return self.end and max((self.end - self.begin) * share, SHORTEST_TRIAL_SECONDS)
 
@@ -77,3 +96,10 @@ def seconds_each(end: float | None, now: float, parts: float) -> float | None:
 
 def _epoch_seconds(trial: Trial) -> float:
     return trial.result.seconds / max(trial.result.epochs, 1)
+
+
+def _full_epoch_seconds(trial: Trial) -> float:
+    """Over all the data, even if the trial had a share of it, or ended within an epoch."""
+    outcome = trial.result
+    epochs = outcome.train_images / outcome.epoch_images if outcome.epoch_images else outcome.epochs
+    return outcome.train_seconds / epochs / trial.spec.training.fraction

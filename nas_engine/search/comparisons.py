@@ -19,15 +19,18 @@ def comparisons(
         return {}
     minutes = max(seconds / 60, 0.1)
     longest_chain = sum(len(trial.spec.morphisms) for trial in _best_line(history))
+    # A fixed network cannot try flips out, so it gets the search's.
+    alike = {"flips": history[-1].spec.flips(settings)} if history else {}
     changes: dict[str, dict[str, Any]] = {
         RANDOM_SEARCH: {
             "strategy": "random-cells" if settings.uses_cells else "random-morphisms",
             "random_morphisms": min(max(longest_chain, settings.morphisms), 200),
         },
         "start": fixed_recipe("start", settings)
+        | alike
         | {"model": "start", "minutes": minutes, "trials": None, "final_epochs": None},
         **{
-            name: fixed_recipe(name, settings) | {"model": name, "trials": None}
+            name: fixed_recipe(name, settings) | alike | {"model": name, "trials": None}
             for name in settings.baselines
         },
     }

@@ -10,10 +10,8 @@ from nas_engine.search.problem import Problem, Space
 from nas_engine.search.replay import Replay
 from nas_engine.search.trials import Outcome, Scores, Trial, TrialSpec
 from nas_engine.spaces.architecture import Architecture, TimmNet
+from nas_engine.spaces.values import Size
 
-# Work is counted in multiply-adds. Small networks spend most of their time moving activations.
-ACTIVATION_WORK = 120
-PARAMETER_WORK = 3
 VALIDATION_SHARE = 0.25
 # Two CPU cores; trials that this machine has finished replace the guess.
 DEFAULT_WORK_PER_SECOND = 2.5e10
@@ -92,8 +90,5 @@ def _trial_work(spec: TrialSpec, settings: Settings, problem: Problem) -> float:
 def _image_work(architecture: Architecture) -> float:
     if isinstance(architecture, TimmNet):
         pixels = architecture.input.height * architecture.input.width
-        return TIMM_WORK_PER_PIXEL * pixels + PARAMETER_WORK * TIMM_PARAMETERS
-    size = architecture.size()
-    return (
-        size.multiply_adds + ACTIVATION_WORK * size.activations + PARAMETER_WORK * size.parameters
-    )
+        return Size(TIMM_PARAMETERS, multiply_adds=TIMM_WORK_PER_PIXEL * pixels).work
+    return architecture.size().work

@@ -1,5 +1,6 @@
 """Hill climbing with network morphisms (Kwasigroch et al. 2020), and its random control."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from random import Random
@@ -27,7 +28,13 @@ def hill_climb(run: Replay, budget: Budget) -> list[Trial]:
     if not run.best(trials):
         return trials
     best, brood = start, settings.offspring + 1
+    first = start.spec.architecture
+    assert isinstance(first, LayerNet)
+    space = replace(
+        run.space.shared_by_finalists(first), most_work=first.size().work * budget.affordable(start)
+    )
     training = budget.candidate((settings.iterations or WANTED_ITERATIONS) * brood)
+    training = training.model_copy(update={"flips": start.result.flips})
     for generation in (
         count(1) if settings.iterations is None else range(1, settings.iterations + 1)
     ):
@@ -37,7 +44,7 @@ def hill_climb(run: Replay, budget: Budget) -> list[Trial]:
         # The last of a full brood is the unchanged parent, so that mere training is not credited
         # to a change. The control keeps breeding from the start, whatever it finds.
         changes = ([settings.morphisms] * settings.offspring + [0]) if climbs else [None] * brood
-        breed = partial(_offspring, run.space, best if climbs else start, generation, training)
+        breed = partial(_offspring, space, best if climbs else start, generation, training)
         offspring = [run.trial(partial(breed, morphisms)) for morphisms in changes[:allowed]]
         trials += offspring
         [best] = run.best([best, *offspring])

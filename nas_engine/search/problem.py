@@ -1,8 +1,8 @@
 """What a search knows of its data, and the networks that it can start from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from math import log2, sqrt
+from dataclasses import dataclass, replace
+from math import inf, log2, sqrt
 from random import Random
 from typing import Any, get_args
 
@@ -16,7 +16,11 @@ from nas_engine.spaces.values import Shape, Value
 from nas_engine.validation import SettingError
 
 AUTO_SIDE = 64
-LAST_MAP_SIDE = 4
+STRIDED_FROM = 48
+# By convolutions a block: with more of them, fewer pools give the same view of the image.
+LAST_MAP_SIDES = {1: 4, 2: 7}
+# A member of an ensemble may grow to at least this many times the start.
+ROOM_TO_GROW = 1.25
 DRAWS = 200
 
 
@@ -60,9 +64,19 @@ def image_size(native: tuple[int, int], settings: Settings) -> tuple[int, int]:
 class Space:
     settings: Settings
     problem: Problem
+    most_work: float = inf
 
     def fits(self, net: LayerNet | CellNet) -> bool:
-        return self._exceeded(net) is None
+        return self._exceeded(net) is None and net.size().work <= self.most_work
+
+    def shared_by_finalists(self, start: LayerNet) -> "Space":
+        """With a cap on parameters that leaves room for the ensemble's other members."""
+        cap = self.settings.max_parameters
+        if not (cap and self.settings.ensemble):
+            return self
+        room = int(cap / (ROOM_TO_GROW * start.size().parameters))
+        each = cap // max(1, min(self.settings.finalists, room))
+        return replace(self, settings=self.settings.model_copy(update={"max_parameters": each}))
 
     def fixed(self, name: str) -> Architecture:
         if name == "start":
@@ -74,14 +88,18 @@ class Space:
 
     def start_layers(self) -> LayerNet:
         settings, input = self.settings, self.problem.input
+        side = min(input.height, input.width)
+        stride = settings.start_stride or (2 if side >= STRIDED_FROM else 1)
+        convolutions = settings.start_convolutions or (1 if side >= STRIDED_FROM else 2)
         pools = settings.start_pools
         if pools is None:
-            pools = max(1, round(log2(min(input.height, input.width) / LAST_MAP_SIDE)))
+            pools = max(1, round(log2(side / stride / LAST_MAP_SIDES[min(convolutions, 2)])))
         growth = [min(2**block, settings.start_growth) for block in range(pools + 1)]
+        blocks = [[settings.start_filters * times] * convolutions for times in growth]
         net = LayerNet(
             input=input,
             classes=self.problem.classes,
-            body=chain(input, [[settings.start_filters * times] for times in growth], pools),
+            body=chain(input, blocks, pools, first_stride=stride),
             head=settings.head,
             sigmoid=self.problem.classes == 2,
         )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from nas_engine.config import Flips, Settings
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.morphisms import Morphism
 from nas_engine.spaces.values import Value
@@ -18,6 +19,8 @@ class Training(Value):
     rate: float
     restart: int | None = None
     fraction: float = 1
+    # In place of the setting `auto`, once the search has found which flips the labels allow.
+    flips: Flips | None = None
 
 
 class Proposal(Value):
@@ -39,6 +42,12 @@ class TrialSpec(Proposal):
     # The run's working time when this was planned, so that decisions by time replay alike.
     planned_at: float
 
+    def flips(self, settings: Settings) -> Flips:
+        """Where no start has tried them, `auto` flips only photographs: sides matter in scans."""
+        if settings.flips != "auto":
+            return settings.flips
+        return self.training.flips or ("both" if self.architecture.input.channels == 3 else "none")
+
 
 class Scores(Value):
     loss: float
@@ -47,8 +56,9 @@ class Scores(Value):
     auc: float | None
 
     def rank(self, select_by: str) -> tuple[float, ...]:
-        """Lower is better. Accuracy often ties on a small validation set; loss then decides."""
-        return (self.loss,) if select_by == "loss" else (-self.accuracy, self.loss)
+        """Lower is better. Scores often tie on a small validation set; loss then decides."""
+        higher = {"loss": 0, "accuracy": self.accuracy, "auc": self.auc or 0}[select_by]
+        return -higher, self.loss
 
 
 class Epoch(Value):
@@ -67,6 +77,9 @@ class Outcome(Value):
     train_images: int
     train_seconds: float
     seconds: float
+    epoch_images: int | None = None
+    # Of a start that was trained without flips: those that its predictions survive.
+    flips: Flips | None = None
 
 
 @dataclass(frozen=True)

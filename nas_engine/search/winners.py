@@ -9,20 +9,34 @@ from nas_engine.errors import InputError
 from nas_engine.search.trials import Scores, Trial, ranked
 
 
+def kept(settings: Settings, final: Trial, parent: Trial) -> Trial:
+    """A final that was scaled up, and then stopped early, can be far worse than its parent."""
+    if final.outcome and final.spec.inherits:
+        return final
+    return ranked([final, parent], settings.select_by)[0]
+
+
+def finalists(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
+    """The networks that have had a final training, best first."""
+    finals = [
+        trial if trial.spec.parent is None else kept(settings, trial, history[trial.spec.parent])
+        for trial in history
+        if trial.spec.stage in ("final", "fixed") and trial.outcome
+    ]
+    return ranked(finals, settings.select_by)
+
+
 def repeat_winners(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
-    """The winner of each repeat that has had a final training, best first."""
-    finals = [t for t in history if t.spec.stage in ("final", "fixed") and t.outcome]
-    # One that was scaled up and then stopped early can be far worse than its parent.
-    finals += [history[trial.spec.parent] for trial in finals if trial.spec.parent is not None]
+    """The best finalist of each repeat, best first."""
     winners: dict[int, Trial] = {}
-    for trial in ranked(finals, settings.select_by):
+    for trial in finalists(settings, history):
         winners.setdefault(trial.spec.repeat, trial)
     return list(winners.values())
 
 
 def members(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
     """The trials to export, best first. Without a finished final, the best candidate stands in."""
-    winners = repeat_winners(settings, history) or ranked(list(history), settings.select_by)[:1]
+    winners = finalists(settings, history) or ranked(list(history), settings.select_by)[:1]
     if not winners:
         reason = next((trial.error for trial in history if trial.error), "none had finished.")
         raise InputError(f"No network could be trained: {reason}")

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from nas_engine import NOTICE
+from nas_engine.config import Flips
 from nas_engine.data.recipe import Recipe
 from nas_engine.errors import InputError
 from nas_engine.search.trials import Scores
@@ -11,8 +12,15 @@ from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.values import Value
 from nas_engine.versions import read_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD, GRAPH, WEIGHTS = "model.json", "model.onnx", "model.safetensors"
+
+# The axes of batch × channels × rows × columns that each view flips.
+VIEWS: dict[Flips, list[list[int]]] = {
+    "none": [[]],
+    "horizontal": [[], [3]],
+    "both": [[], [3], [2], [2, 3]],
+}
 
 
 class Member(Value):
@@ -30,6 +38,8 @@ class ModelCard(Value):
     classes: list[str]
     preprocessing: Recipe
     members: list[Member]
+    # The model gives the mean over these flips of its input.
+    flips: Flips = "none"
     data_fingerprint: str
     val: Scores
 
@@ -46,6 +56,6 @@ class ModelCard(Value):
             "trial": self.members[0].trial,
             "members": [member.trial for member in self.members],
             "parameters": sum(member.parameters for member in self.members),
-            "multiply_adds": sum(member.multiply_adds for member in self.members),
+            "multiply_adds": len(VIEWS[self.flips]) * sum(m.multiply_adds for m in self.members),
             **{f"val_{name}": value for name, value in self.val},
         }

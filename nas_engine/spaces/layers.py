@@ -45,7 +45,7 @@ class LayerNet(Value):
     input: Shape
     classes: int
     body: Sequence
-    head: Literal["flatten", "average"]
+    head: Literal["flatten", "average", "maximum"]
     dense: tuple[int, ...] = ()
     dropout: float = 0
     # Two classes share one sigmoid unit; stock networks keep a unit for each class.
@@ -90,15 +90,23 @@ def walk(layers: Sequence) -> Iterator[Layer]:
 
 
 def chain(
-    input: Shape, blocks: list[list[int]], pools: int, kernel: int = 3, norm: bool = True
+    input: Shape,
+    blocks: list[list[int]],
+    pools: int,
+    kernel: int = 3,
+    norm: bool = True,
+    first_stride: int = 1,
 ) -> Sequence:
     """Blocks of convolutions; the first `pools` end in a pool while the map is big enough."""
     layers: list[Layer] = []
-    side, convs = min(input.height, input.width), 0
+    side, convs = -(-min(input.height, input.width) // first_stride), 0
     for number, block in enumerate(blocks, 1):
         for filters in block:
             convs += 1
-            layers.append(Conv(id=f"conv{convs}", filters=filters, kernel=kernel, norm=norm))
+            stride = first_stride if convs == 1 else 1
+            layers.append(
+                Conv(id=f"conv{convs}", filters=filters, kernel=kernel, stride=stride, norm=norm)
+            )
         if number <= pools and side >= 2:
             layers.append(Pool(id=f"pool{number}"))
             side //= 2

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+ACTIVATION_WORK, PARAMETER_WORK = 120, 3
+
 
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -28,6 +30,15 @@ class Size:
     @property
     def parameters(self) -> int:
         return self.convolution_parameters + self.head_parameters
+
+    @property
+    def work(self) -> int:
+        """Time to train on, in multiply-adds. A small network mostly moves activations."""
+        return (
+            self.multiply_adds
+            + ACTIVATION_WORK * self.activations
+            + PARAMETER_WORK * self.parameters
+        )
 
     def record(self) -> dict[str, int]:
         shown = ("parameters", "convolution_parameters", "head_parameters", "multiply_adds")

@@ -1,8 +1,8 @@
 """Rotation, shift, zoom and flips as one affine map an image, applied to a batch at once."""
 
 import numpy as np
+import torch
 from torch import Tensor
-from torch.nn import functional
 
 from nas_engine.config import Augmentation
 from nas_engine.spaces.values import Shape
@@ -11,27 +11,37 @@ from nas_engine.spaces.values import Shape
 def random_transforms(
     count: int, shape: Shape, settings: Augmentation, rng: np.random.Generator
 ) -> np.ndarray:
-    """`count` 2×3 matrices in the coordinates of `affine_grid`, where each side runs -1 to 1."""
+    """`count` 2×3 matrices, from a place in the result to its source: pixels from the centre."""
     sides = np.array([shape.width, shape.height])
     angle = np.radians(rng.uniform(-1, 1, count) * settings.rotation)
     zoom = 1 + rng.uniform(-1, 1, count) * settings.zoom
-    reach = settings.shift if settings.shift_pixels is None else settings.shift_pixels / sides
-    shift = rng.uniform(-2, 2, (count, 2)) * reach
-    flips = np.where(_flipped_axes(settings, shape), rng.choice([-1, 1], (count, 2)), 1)
+    reach = settings.shift * sides if settings.shift_pixels is None else settings.shift_pixels
+    shift = rng.uniform(-1, 1, (count, 2)) * reach
+    flipped = settings.flips in ("horizontal", "both"), settings.flips == "both"
+    flips = np.where(flipped, rng.choice([-1, 1], (count, 2)), 1)
     cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
-    # Without the aspect, rotating an image that is not square would shear it.
-    aspect = shape.height / shape.width
-    linear = np.stack([cos, -sin * aspect, sin / aspect, cos], 1).reshape(count, 2, 2)
+    linear = np.stack([cos, -sin, sin, cos], 1).reshape(count, 2, 2)
     return np.concatenate([linear * flips[:, None], shift[..., None]], 2).astype(np.float32)
 
 
-def transform(images: Tensor, transforms: Tensor) -> Tensor:
-    grid = functional.affine_grid(transforms, list(images.shape), align_corners=False)
-    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+def transformed(pixels: Tensor, rows: Tensor, transforms: Tensor) -> Tensor:
+    """Those `rows` of N × H × W × C, each read at the nearest pixel, with its edges extended.
 
+    Interpolating would cost four times as much, and blur what validation then sees sharp.
+    """
+    _, height, width, channels = pixels.shape
+    across, down = (
+        torch.arange(side, device=pixels.device) - (side - 1) / 2 for side in (width, height)
+    )
 
-def _flipped_axes(settings: Augmentation, shape: Shape) -> tuple[bool, bool]:
-    flips = settings.flips
-    if flips == "auto":
-        flips = "both" if shape.channels == 3 else "none"
-    return flips != "none", flips == "both"
+    def source(axis: int, side: int) -> Tensor:
+        of_x, of_y, shift = transforms[:, axis, :, None, None].unbind(1)
+        place = of_x * across + (of_y * down[:, None] + shift + side / 2)
+        return place.clamp_(0, side - 1).int()
+
+    images = pixels.index_select(0, rows)
+    firsts = torch.arange(len(rows), device=pixels.device, dtype=torch.int32) * (height * width)
+    places = source(0, width).add_(source(1, height), alpha=width).add_(firsts.view(-1, 1, 1))
+    # Without its axis of one channel, a grey image takes a faster kernel.
+    values = images.view(-1, channels).squeeze(1)
+    return values.index_select(0, places.view(-1)).view_as(images)

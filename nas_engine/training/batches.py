@@ -8,7 +8,7 @@ from torch import Tensor
 
 from nas_engine.config import Settings
 from nas_engine.spaces.values import Shape
-from nas_engine.training.augmentation import random_transforms, transform
+from nas_engine.training.augmentation import random_transforms, transformed
 from nas_engine.training.data import TrainingData
 
 
@@ -23,7 +23,7 @@ class Batches:
         self.rows = rows.repeat(settings.copies or 1)
         # A copy made once is an image with a transform that never changes.
         self.fixed = self._transforms(rng) if settings.copies else None
-        self.size = min(settings.batch_size, len(self.rows))
+        self.size = min(settings.batch_size or (64 if len(rows) >= 4096 else 32), len(self.rows))
         self.steps = len(self.rows) // self.size
 
     def epoch(self, number: int) -> Iterator[tuple[Tensor, Tensor]]:
@@ -34,11 +34,10 @@ class Batches:
         train, device = self.data.train, self.data.mean.device
         rows = torch.from_numpy(self.rows[order]).to(train.pixels.device)
         labels = torch.from_numpy(train.labels[self.rows[order]]).to(device)
-        transforms = torch.from_numpy(drawn[order]).to(device)
+        transforms = torch.from_numpy(drawn[order]).to(rows.device)
         for step in range(self.steps):
-            images = self.data.normalised(train.pixels.index_select(0, rows[step]))
-            images = transform(images, transforms[step])
-            yield images.to(memory_format=torch.channels_last), labels[step]
+            pixels = transformed(train.pixels, rows[step], transforms[step])
+            yield self.data.normalised(pixels), labels[step]
 
     def _transforms(self, rng: np.random.Generator) -> np.ndarray:
         return random_transforms(len(self.rows), self.shape, self.settings, rng)

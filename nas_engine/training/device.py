@@ -16,8 +16,11 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 @dataclass(frozen=True)
 class Device:
     where: torch.device
-    # What training steps compute in. Validation and the exported model are always float32.
+    # What a trial computes in. Its weights, and the exported model, are always float32.
     precision: torch.dtype
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.where.type, self.precision, self.precision != torch.float32)
 
 
 @cache

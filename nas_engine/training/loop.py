@@ -15,13 +15,12 @@ from nas_engine.evaluation.metrics import score
 from nas_engine.search.trials import Epoch, Scores, TrialSpec
 from nas_engine.training.batches import Batches
 from nas_engine.training.checkpoints import State, Tally
-from nas_engine.training.data import TrainingData
 from nas_engine.training.device import Device
 from nas_engine.training.monitor import Monitor, TrialFailed
 from nas_engine.training.optimisers import learning_rate, make_optimiser
+from nas_engine.training.validation import validation_probabilities
 
 CHECKPOINT_SECONDS = 10
-VALIDATION_PIXELS = 2**18
 DIVERGED = "It diverged: the loss is no longer a number. Try a lower learning rate."
 
 
@@ -37,8 +36,9 @@ class Loop:
     def fit(self, network: nn.Module, began: float, deadline: float) -> Tally:
         """Train `network` in place. `began` and `deadline` are times on the monotonic clock.
 
-        A candidate keeps its last weights, so that all are compared after the same training. The
-        later stages keep their best epoch on the validation split.
+        A candidate keeps its last weights, so that all are compared after the same training. So
+        does a finalist whose one cycle ran to its end: a better epoch before it is mostly luck.
+        Any other training keeps its best epoch on the validation split.
         """
         self.state = state = self._start(network)
         tally, keeps_best = state.tally, self.spec.stage not in ("start", "search")
@@ -62,13 +62,21 @@ class Loop:
             if not finished and monotonic() - saved >= CHECKPOINT_SECONDS:
                 state.save(self.checkpoint)
                 saved = monotonic()
-        if keeps_best:
+        if self.spec.stage == "final" and self._annealed():
+            tally.kept, tally.kept_epoch = scores, tally.epochs
+        elif keeps_best:
             network.load_state_dict(state.kept_weights)
         return tally
 
+    def _annealed(self) -> bool:
+        one_cycle = self.settings.schedule == "one-cycle" and not self.spec.training.restart
+        return one_cycle and not self.monitor.wrap_up()
+
     def _start(self, network: nn.Module) -> State:
         network.to(self.device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        optimiser = make_optimiser(network, self.settings)
+        optimiser = make_optimiser(
+            network, self.settings, self.device.precision, self.batches.steps
+        )
         initial = self._validate(network)
         if self.checkpoint.exists():
             return State.load(network, optimiser, self.checkpoint)
@@ -100,10 +108,10 @@ class Loop:
         return max(epochs / (self.spec.training.epochs or inf), by_time)
 
     def _step(self, images: Tensor, labels: Tensor, progress: float) -> Tensor:
-        optimiser, precision = self.state.optimiser, self.device.precision
+        optimiser = self.state.optimiser
         for group in optimiser.param_groups:
             group["lr"] = learning_rate(self.settings.schedule, self.spec.training, progress)
-        with torch.autocast(self.device.where.type, precision, precision != torch.float32):
+        with self.device.autocast():
             loss = functional.cross_entropy(self.state.network(images), labels)
         optimiser.zero_grad()
         self.scaler.scale(loss).backward()
@@ -113,24 +121,12 @@ class Loop:
 
     def _validate(self, network: nn.Module) -> Scores:
         started, data = monotonic(), self.batches.data
-        probabilities = validation_probabilities(network, data, self.monitor)
+        probabilities = validation_probabilities(network, data, self.device, self.monitor)
         if not np.isfinite(probabilities).all():
             raise TrialFailed(DIVERGED)
         scores = score(data.val.labels, probabilities)
         self.validation_seconds = monotonic() - started
         return scores
-
-
-@torch.no_grad()
-def validation_probabilities(
-    network: nn.Module, data: TrainingData, monitor: Monitor
-) -> np.ndarray:
-    network.eval()
-    pixels, logits = data.val.pixels, []
-    for batch in pixels.split(max(1, VALIDATION_PIXELS // pixels.shape[1] // pixels.shape[2])):
-        monitor.wrap_up()
-        logits.append(network(data.normalised(batch)))
-    return torch.cat(logits).softmax(1).cpu().numpy()
 
 
 def _copy_weights(network: nn.Module) -> dict[str, Tensor]:

@@ -2,22 +2,33 @@
 
 from math import ceil, cos, pi
 
-from torch import nn, optim
+from torch import dtype, nn, optim
 
 from nas_engine.config import Optimiser
 from nas_engine.search.trials import Training
+from nas_engine.training.muon import Muon
 
 WARM_UP = 0.15
+# At Muon's usual rate, weights then forget in about ten epochs, whatever the dataset's size.
+DECAY_AN_EPOCH, MOST_DECAY = 5, 0.5
 
 
-def make_optimiser(network: nn.Module, settings: Optimiser) -> optim.Optimizer:
+def make_optimiser(
+    network: nn.Module, settings: Optimiser, precision: dtype, steps: int
+) -> optim.Optimizer:
+    """`steps` make one epoch."""
+    decay = settings.weight_decay
+    if decay is None:
+        decay = min(DECAY_AN_EPOCH / steps, MOST_DECAY)
     parameters = list(network.parameters())
     groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": decay},
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0},
     ]
     if settings.optimiser == "sgd":
         return optim.SGD(groups, momentum=settings.momentum, fused=True)
+    if settings.optimiser == "muon":
+        return Muon(groups, precision, settings.momentum)
     adam = optim.AdamW if settings.optimiser == "adamw" else optim.Adam
     return adam(groups, betas=(settings.momentum, 0.999), fused=True)
 

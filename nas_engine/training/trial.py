@@ -24,6 +24,7 @@ from nas_engine.training.data import load_training_data
 from nas_engine.training.device import Device
 from nas_engine.training.loop import Loop
 from nas_engine.training.monitor import Monitor, TrialFailed
+from nas_engine.training.validation import harmless_flips
 from nas_engine.workspace import Workspace
 
 CALIBRATION_IMAGES = 32
@@ -65,6 +66,8 @@ def _run(
     data = load_training_data(workspace.store, device.where)
     if spec.stage == "retrain":
         data = data.resplit(spec.seed)
+    tries_flips = spec.stage == "start" and settings.flips == "auto"
+    settings = settings.model_copy(update={"flips": spec.flips(settings)})
     batches = Batches(data, settings, spec.training.fraction, spec.seed)
     network = _first_weights(spec, workspace, batches, settings.morphism_noise)
     checkpoint = workspace.checkpoint(spec.number)
@@ -75,6 +78,8 @@ def _run(
     checkpoint.unlink(missing_ok=True)
     return Outcome(
         val=tally.kept,
+        flips=harmless_flips(network, data, device, monitor) if tries_flips else None,
+        epoch_images=batches.steps * batches.size,
         parameters=count_parameters(network),
         multiply_adds=count_multiply_adds(network, spec.architecture),
         **tally.model_dump(exclude={"kept"}),

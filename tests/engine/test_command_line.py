@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from nas_engine.data import store
 from nas_engine.local import runner
 from nas_engine.networks.building import build
+from nas_engine.presets import PRESETS
 from nas_engine.serving.card import ModelCard
 from nas_engine.serving.export import Classifier
 from nas_engine.training import loop
@@ -60,7 +61,9 @@ def test_a_search_leaves_its_result_and_a_model(finished):
 def test_the_onnx_graph_and_the_weights_predict_alike(finished, mednas, picture):
     [answer] = mednas("predict", finished / "model", picture, "--json")
     card = ModelCard.load(finished / "model")
-    classifier = Classifier([build(member.architecture) for member in card.members]).eval()
+    classifier = Classifier(
+        [build(member.architecture) for member in card.members], card.flips
+    ).eval()
     classifier.load_state_dict(load_file(finished / "model/model.safetensors"))
     images = card.preprocessing.normalise(card.preprocessing.load(picture).images)
     expected = classifier(torch.from_numpy(images))[0].tolist()
@@ -105,7 +108,8 @@ def test_stop_keeps_the_best_of_a_paused_run(mednas, lesions, tmp_path, monkeypa
     monkeypatch.setattr(runner, "run_trial", sys.modules["nas_engine.training.trial"].run_trial)
     result = mednas("stop", tmp_path, "--json")
     assert [trial["status"] for trial in result["trials"]] == ["done"] * 3 + ["cancelled"] * 2
-    assert result["best"]["val_loss"] == min(trial["val_loss"] for trial in result["trials"][:3])
+    best = max(result["trials"][:3], key=lambda trial: (trial["val_auc"], -trial["val_loss"]))
+    assert result["best"]["members"] == [best["number"]]
 
 
 def test_stop_keeps_the_checkpoint_of_an_interrupted_training(
@@ -208,7 +212,7 @@ def test_a_bad_scan_or_model_is_named(finished, mednas, picture, tmp_path):
     with pytest.raises(Refused, match=r"Did you mean .*model"):
         mednas("predict", finished, picture)
     newer = shutil.copytree(finished / "model", tmp_path / "newer")
-    (newer / "model.json").write_text('{"format_version": 2}')
+    (newer / "model.json").write_text('{"format_version": 99}')
     with pytest.raises(Refused, match="newer mednas"):
         mednas("predict", newer, picture)
 
@@ -227,3 +231,13 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(lesions, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     command = ["-m", "webapp.cli", "check", lesions, "--set", "class_renames=regular=bénin"]
     assert rb"b\xe9nin:" in subprocess.check_output([sys.executable, *command])
+
+
+def test_a_run_resumes_with_its_own_values_after_its_preset_changed(
+    finished, mednas, lesions, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(PRESETS, "auto", PRESETS["auto"] | {"optimiser": "sgd"})
+    out = shutil.copytree(finished, tmp_path / "run")
+    assert (
+        mednas("search", lesions, "--out", out, *SMALL, "--json")["settings"]["optimiser"] == "muon"
+    )

@@ -17,7 +17,13 @@ from nas_engine.spaces.morphisms import Morphism, Operation, places, random_morp
 from nas_engine.spaces.values import Shape
 
 NOISE = Settings().morphism_noise
-STARTS = [("flatten", 2, 3), ("average", 2, 1), ("flatten", 3, 1), ("average", 3, 3)]
+STARTS = [
+    ("flatten", 2, 3),
+    ("average", 2, 1),
+    ("flatten", 3, 1),
+    ("average", 3, 3),
+    ("maximum", 2, 3),
+]
 
 
 def batch(classes, channels, seed):

@@ -16,7 +16,7 @@ from nas_engine.validation import SettingError
             "population: '1' is not allowed; it must be a whole number from 2 to 10,000",
         ),
         ({"minutes": "nan"}, "minutes.*a number from 0.1 to 43,200"),
-        ({"select_by": "auc"}, "select_by.*one of loss, accuracy"),
+        ({"select_by": "f1"}, "select_by.*one of auc, loss, accuracy"),
         ({"image_size": "4"}, "image_size.*from 8 to 1,024"),
         ({"populaton": 5}, "populaton: there is no such setting. Did you mean population"),
         ({"model": "timm:hf-hub:someone/net"}, "model.*timm:NAME"),

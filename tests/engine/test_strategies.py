@@ -14,7 +14,8 @@ from nas_engine.search.problem import Space
 from nas_engine.search.replay import Replay
 from nas_engine.search.trials import Scores, Trial
 from nas_engine.search.winners import members, shortfalls, spreads
-from tests.support import PROBLEM, STRATEGIES, fake_outcome, lineage, rehearse
+from nas_engine.spaces.values import Shape
+from tests.support import PROBLEM, STRATEGIES, fake_outcome, lineage, rehearse, space
 
 every_strategy = pytest.mark.parametrize("overrides", STRATEGIES.values(), ids=STRATEGIES)
 
@@ -137,7 +138,8 @@ def test_the_pet_protocol_has_the_papers_counts():
 def test_the_skin_protocol_ends_in_an_ensemble_of_four():
     history = at_once("paper-skin")
     recipes = {
-        (t.spec.stage, *t.spec.training.model_dump(exclude={"seconds"}).values()) for t in history
+        (t.spec.stage, *t.spec.training.model_dump(exclude={"seconds", "flips"}).values())
+        for t in history
     }
     assert recipes == {
         ("start", 60, 0.01, 10, 1 / 3),
@@ -163,7 +165,7 @@ def test_scaled_finalists_train_from_scratch_and_others_go_on():
 def test_a_final_that_is_worse_than_its_parent_is_not_served():
     overrides = STRATEGIES["evolution"] | {"final_filters": 16, "finalists": 1}
     *search, final = rehearse(overrides)
-    untrained = Scores(loss=9, accuracy=0.1, balanced_accuracy=0.1, auc=0.5)
+    untrained = Scores(loss=9, accuracy=0.1, balanced_accuracy=0.1, auc=0.1)
     stopped = Trial(final.spec, "done", final.result.model_copy(update={"val": untrained}))
     assert members(resolve("auto", overrides), [*search, stopped]) == [search[final.spec.parent]]
 
@@ -195,3 +197,25 @@ def test_the_estimate_follows_the_work_and_the_measured_speed():
     assert estimate(minutes=3) == 180 < estimate(minutes=3, compare=True)
     speed = measured_speed(rehearse(STRATEGIES["evolution"]))
     assert estimate(speed) == pytest.approx(2 * estimate(2 * speed) - SET_UP_SECONDS)
+
+
+@pytest.mark.parametrize(("cap", "count"), [(560_000, 4), (200_000, 2), (30_000, 1)])
+def test_the_ensemble_stays_within_the_cap_on_parameters(cap, count):
+    overrides = {"trials": 60, "max_parameters": cap, "start_filters": 16 if cap > 10**5 else 8}
+    problem = PROBLEM.model_copy(update={"input": Shape(3, 28, 28)})
+    served = members(resolve("auto", overrides), rehearse(overrides, problem=problem))
+    assert len(served) == count and sum(trial.result.parameters for trial in served) <= cap
+
+
+def test_slow_training_gets_fewer_finalists_and_little_growth():
+    """The stand-in trainer spends a trial's whole time on one epoch."""
+    history = rehearse({"minutes": 10, "search_fraction": 0.5})
+    works = [trial.spec.architecture.size().work for trial in history]
+    assert [trial.spec.stage for trial in history].count("final") < 4
+    assert works[0] < max(works) <= 1.5 * works[0]
+
+
+@pytest.mark.parametrize(("side", "stride", "convolutions"), [(28, 1, 6), (64, 2, 4), (224, 2, 6)])
+def test_the_start_is_sized_to_the_images(side, stride, convolutions):
+    convs = space("auto", (1, side, side), 2).start_layers().convs()
+    assert (convs[0].stride, len(convs)) == (stride, convolutions)

@@ -1,21 +1,27 @@
 import numpy as np
+import psutil
 import pytest
 import torch
+from torch.nn import functional
 
 from nas_engine.config import Augmentation
+from nas_engine.data.importing import read_dataset
+from nas_engine.data.store import Store, prepare
 from nas_engine.networks.building import load_network
 from nas_engine.presets import resolve
 from nas_engine.search.planning import plan
 from nas_engine.search.trials import Training, Trial
 from nas_engine.spaces.values import Shape
 from nas_engine.training import loop
-from nas_engine.training.augmentation import random_transforms, transform
+from nas_engine.training.augmentation import random_transforms, transformed
 from nas_engine.training.batches import Batches, choose_rows
 from nas_engine.training.data import load_training_data
 from nas_engine.training.device import Device, open_device
 from nas_engine.training.monitor import Monitor, TrialFailed
+from nas_engine.training.muon import orthogonalised
 from nas_engine.training.optimisers import learning_rate
 from nas_engine.training.trial import run_trial
+from nas_engine.workspace import Workspace
 from tests.support import PROBLEM, TINY
 
 CPU = torch.device("cpu")
@@ -35,9 +41,13 @@ class Recorder(Monitor):
         self.epochs.append(epoch)
 
 
-def first_trial(workspace, monitor=None, device=None, **overrides):
+def shaped(channels, side):
+    return PROBLEM.model_copy(update={"input": Shape(channels, side, side)})
+
+
+def first_trial(workspace, monitor=None, device=None, problem=PROBLEM, **overrides):
     settings = resolve("auto", TINY | {"trials": 5} | overrides)
-    spec = plan(settings, PROBLEM, [], 0)[0]
+    spec = plan(settings, problem, [], 0)[0]
     outcome = run_trial(spec, settings, workspace, device or open_device(), monitor or Monitor(), 0)
     return settings, Trial(spec, "done", outcome)
 
@@ -49,25 +59,18 @@ def test_training_learns(workspace, precision):
     assert trial.result.val.loss < trial.result.initial_loss
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_a_gpu_holds_the_data_and_learns(workspace):
-    device = open_device("cuda")
-    _, trial = first_trial(workspace, device=device, start_epochs=12)
-    assert load_training_data(workspace.store, device.where).train.pixels.is_cuda
-    assert trial.result.val.loss < trial.result.initial_loss
-
-
 def test_offspring_begin_at_their_parents_loss(workspace):
-    settings, parent = first_trial(workspace, start_epochs=8, morphism_noise=0)
+    exact = Device(CPU, torch.float32)
+    settings, parent = first_trial(workspace, device=exact, start_epochs=8, morphism_noise=0)
     offspring = plan(settings, PROBLEM, [parent], 0)
     assert len(offspring) == 4
     for spec in offspring:
-        outcome = run_trial(spec, settings, workspace, open_device(), Monitor(), 0)
+        outcome = run_trial(spec, settings, workspace, exact, Monitor(), 0)
         assert outcome.initial_loss == pytest.approx(parent.result.val.loss, abs=1e-3)
 
 
 @pytest.mark.parametrize(
-    "overrides", [{"optimiser": "sgd"}, {"model": "start", "final_epochs": 5}], ids=["sgd", "adamw"]
+    "overrides", [{"optimiser": "sgd"}, {"model": "start", "final_epochs": 5}], ids=["sgd", "muon"]
 )
 def test_a_resumed_training_ends_where_an_undisturbed_one_does(workspace, monkeypatch, overrides):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
@@ -85,7 +88,13 @@ def test_a_resumed_training_ends_where_an_undisturbed_one_does(workspace, monkey
 
 def test_final_training_keeps_its_best_epoch(workspace):
     monitor = Recorder()
-    options = {"model": "start", "final_epochs": 8, "schedule": "constant", "final_rate": 0.1}
+    options = {
+        "model": "start",
+        "final_epochs": 8,
+        "schedule": "constant",
+        "final_rate": 0.1,
+        "select_by": "loss",
+    }
     _, trial = first_trial(workspace, monitor, **options)
     best = min(monitor.epochs, key=lambda epoch: epoch.val.loss)
     assert (trial.result.kept_epoch, trial.result.val) == (best.number, best.val)
@@ -104,8 +113,6 @@ def test_running_out_of_memory_is_a_failure_with_its_reason(workspace, monkeypat
 
 
 def test_training_and_serving_normalise_alike(store):
-    from nas_engine.data.store import Store
-
     data, prepared = load_training_data(store, CPU), Store(store)
     served = prepared.recipe.normalise(prepared.split("val").images)
     torch.testing.assert_close(data.normalised(data.val.pixels), torch.from_numpy(served))
@@ -117,6 +124,12 @@ def test_a_retraining_split_is_new_and_keeps_patients_apart(store):
     assert len(dealt.train) + len(dealt.val) == len(data.train) + len(data.val)
     assert not set(dealt.train.groups) & set(dealt.val.groups)
     assert set(dealt.val.groups) != set(data.val.groups)
+
+    def images(each):
+        pairs = (zip(s.pixels.numpy(), s.labels, strict=True) for s in (each.train, each.val))
+        return sorted((image.tobytes(), label) for side in pairs for image, label in side)
+
+    assert images(dealt) == images(data)
 
 
 def test_a_share_of_each_class_is_taken_and_rare_ones_are_repeated():
@@ -137,13 +150,15 @@ def test_augmentation_is_new_each_epoch_or_made_once(store, copies, distinct):
 def augmented(image, **settings):
     shape, rng = Shape(*image.shape), np.random.default_rng(0)
     transforms = random_transforms(50, shape, Augmentation(**STILL | settings), rng)
-    return transform(image.expand(50, *shape), torch.from_numpy(transforms))
+    pixels, rows = image.permute(1, 2, 0)[None].contiguous(), torch.zeros(50, dtype=torch.long)
+    return transformed(pixels, rows, torch.from_numpy(transforms)).permute(0, 3, 1, 2)
 
 
 def test_rotation_keeps_a_circle_round_in_a_wide_image():
     rows, columns = torch.meshgrid(torch.arange(31) - 15, torch.arange(61) - 30, indexing="ij")
-    blob = torch.exp(-(rows**2 + columns**2) / 50)[None]
-    assert (augmented(blob, rotation=180) - blob).abs().max() < 0.03
+    radius = torch.hypot(rows.float(), columns.float())[None]
+    # The nearest pixel is at most half a diagonal away.
+    assert (augmented(radius, rotation=180) - radius)[..., radius[0] < 15].abs().max() < 0.71
 
 
 def test_a_shift_in_pixels_is_the_same_along_both_sides():
@@ -156,10 +171,80 @@ def test_a_shift_in_pixels_is_the_same_along_both_sides():
     }
 
 
-@pytest.mark.parametrize(("channels", "versions"), [(1, 1), (3, 4)])
-def test_only_colour_pictures_are_flipped_by_default(channels, versions):
-    image = torch.arange(channels * 64.0).view(channels, 8, 8)
-    assert len(augmented(image, flips="auto").round().unique(dim=0)) == versions
+@pytest.mark.parametrize(("flips", "versions"), [("none", 1), ("horizontal", 2), ("both", 4)])
+def test_flips_give_their_versions_of_an_image(flips, versions):
+    image = torch.arange(3 * 64.0).view(3, 8, 8)
+    assert len(augmented(image, flips=flips).unique(dim=0)) == versions
+
+
+def test_a_batch_is_transformed_as_torchs_own_sampler_would():
+    pixels, rows, sides = (
+        torch.rand(9, 13, 20, 3),
+        torch.tensor([7, 2, 2, 5]),
+        torch.tensor([20, 13]),
+    )
+    rng = np.random.default_rng(0)
+    maps = torch.from_numpy(random_transforms(4, Shape(3, 13, 20), Augmentation(flips="both"), rng))
+    relative = maps * torch.tensor([20, 13, 2]) / sides[:, None]
+    grid = functional.affine_grid(relative, [4, 3, 13, 20], align_corners=False)
+    images = pixels[rows].permute(0, 3, 1, 2)
+    expected = functional.grid_sample(images, grid, "nearest", "border", align_corners=False)
+    assert torch.equal(transformed(pixels, rows, maps).permute(0, 3, 1, 2), expected)
+
+
+@pytest.mark.parametrize(
+    ("telling", "channels", "found"),
+    [
+        ("side", 1, "none"),
+        ("side", 3, "none"),
+        ("end", 3, "horizontal"),
+        ("size", 1, "horizontal"),
+        ("size", 3, "both"),
+    ],
+)
+def test_only_flips_that_keep_the_label_are_used(tmp_path, telling, channels, found):
+    """Class 1 is a bright band on the other side, at the other end, or a broader one."""
+    labels, rng = np.arange(240) % 2, np.random.default_rng(0)
+    images = rng.integers(0, 90, (240, 16, 16, channels), np.uint8)
+    bands = {
+        "side": (np.s_[:, :6], np.s_[:, 10:]),
+        "end": (np.s_[:6], np.s_[10:]),
+        "size": (np.s_[7:9], np.s_[3:13]),
+    }
+    for image, label in zip(images, labels, strict=True):
+        image[bands[telling][label]] += 150
+    np.savez(data := tmp_path / "bands.npz", train_images=images, train_labels=labels)
+    prepare(data, read_dataset(data), resolve("auto", TINY), tmp_path / "store")
+    workspace, problem = Workspace(tmp_path / "store", tmp_path), shaped(channels, 16)
+    settings, start = first_trial(workspace, problem=problem, start_epochs=8)
+    assert start.result.val.accuracy > 0.95 and start.spec.flips(settings) == "none"
+    assert {spec.flips(settings) for spec in plan(settings, problem, [start], 0)} == {found}
+
+
+@pytest.mark.parametrize("shape", [(16, 144), (64, 16)])
+def test_muon_evens_out_a_gradients_directions(shape):
+    torch.manual_seed(0)
+    gradient = torch.randn(shape) * torch.logspace(0, -1, shape[1])
+    left, _, right = torch.linalg.svd(gradient, full_matrices=False)
+    strengths = left.T @ orthogonalised(gradient, torch.float32) @ right.T
+    torch.testing.assert_close(strengths, strengths.diag().diag(), atol=1e-4, rtol=0)
+    assert strengths.diag().min() > 0.65 and strengths.max() < 1.25
+
+
+def test_a_dataset_larger_than_memory_trains(tmp_path):
+    """The file is sparse, so it takes no disk."""
+    side, noise = 1024, np.random.default_rng(0).integers(0, 255, (20, 8, 8, 3), np.uint8)
+    np.savez(data := tmp_path / "noise.npz", train_images=noise, train_labels=np.arange(20) % 2)
+    prepare(data, read_dataset(data), resolve("auto", {"image_size": side}), tmp_path / "store")
+    count = 2 * (psutil.virtual_memory().total + psutil.swap_memory().total) // (3 * side**2)
+    np.save(tmp_path / "store/train.rows.npy", np.tile(np.arange(count) % 2, (4, 1)))
+    with (tmp_path / "store/train.images").open("r+b") as file:
+        file.truncate(count * 3 * side**2)
+    settings = resolve("auto", TINY | {"minutes": 0.1, "batch_size": 2, "flips": "none"})
+    [spec] = plan(settings, shaped(3, side), [], 0)
+    before, workspace = psutil.Process().memory_info().rss, Workspace(tmp_path / "store", tmp_path)
+    assert run_trial(spec, settings, workspace, open_device(), Monitor(), 0).train_images >= 2
+    assert psutil.Process().memory_info().rss - before < 2**30
 
 
 def test_warm_restarts_return_to_the_full_rate():

@@ -28,7 +28,7 @@ def test_messages_out_of_order_and_twice_give_the_same_lineage(overrides, start,
     run = start(start_filters=16, **overrides)
     drain(lambda messages: messages[::-1] * 2, until=lambda: current(run).trials_over)
     trials = api.get(f"/api/v1/runs/{run.pk}/trials/").json()["results"]
-    assert lineage(trials) == lineage(rehearse(overrides))
+    assert lineage(trials) == lineage(rehearse({"finalists": 1} | overrides))
     assert sorted(trained) == list(range(len(trials)))
 
 
@@ -108,8 +108,9 @@ def test_stop_keeps_the_best_so_far(start, api):
     drain_until(run, 3)
     control(api, run, "stop")
     drain()
-    losses = [trial.outcome["val"]["loss"] for trial in run.trials.filter(status="done")]
-    assert len(losses) == 3 and current(run).model.summary["val_loss"] == min(losses)
+    scores = [trial.outcome["val"] for trial in run.trials.filter(status="done")]
+    best = max(scores, key=lambda each: (each["auc"], -each["loss"]))
+    assert len(scores) == 3 and current(run).model.summary["members"] == [scores.index(best)]
 
 
 def test_a_clone_has_the_same_settings_but_for_its_changes(finished, api, pages):

@@ -97,6 +97,8 @@ class TrialSerializer(serializers.Serializer):
     epochs = serializers.IntegerField(allow_null=True)
     kept_epoch = serializers.IntegerField(allow_null=True)
     train_images = serializers.IntegerField(allow_null=True)
+    epoch_images = serializers.IntegerField(allow_null=True)
+    flips = serializers.CharField(allow_null=True)
     train_seconds = serializers.FloatField(allow_null=True)
     seconds = serializers.FloatField(allow_null=True)
 

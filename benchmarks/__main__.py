@@ -1,0 +1,19 @@
+"""Every benchmark in turn: python -m benchmarks [DATA]
+
+DATA is the folder of public datasets. With it, search quality is measured too, which takes hours.
+"""
+
+import subprocess
+import sys
+
+SPEED = [
+    ["import_speed"],
+    ["training_speed"],
+    ["training_speed", "--float32"],
+    ["paper_time"],
+    ["server_speed"],
+]
+data = sys.argv[1:]
+for module, *options in SPEED + ([["quality", *data, "--folds"], ["quality", *data]] * len(data)):
+    print(f"\n== {' '.join([module, *options])}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *options], check=True)

@@ -1,0 +1,74 @@
+"""Training on each device that is here. These need only the engine's dependencies and pytest:
+
+python -m pytest --noconftest -p no:django tests/gpu
+"""
+
+import pytest
+import torch
+
+from nas_engine.data.importing import read_dataset
+from nas_engine.data.store import prepare
+from nas_engine.presets import resolve
+from nas_engine.search.planning import plan
+from nas_engine.search.trials import Trial
+from nas_engine.serving.export import export_model
+from nas_engine.training.batches import Batches
+from nas_engine.training.data import load_training_data
+from nas_engine.training.device import open_device
+from nas_engine.training.loop import Loop
+from nas_engine.training.monitor import Monitor
+from nas_engine.training.trial import run_trial
+from nas_engine.workspace import Workspace
+from tests.support import PROBLEM, TINY
+from webapp.demo.cohorts import LESIONS
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    LESIONS.write(data := tmp_path / "data.zip", patients=80)
+    prepare(data, read_dataset(data), resolve("auto", TINY), tmp_path / "store")
+    return Workspace(tmp_path / "store", tmp_path)
+
+
+def search(workspace, device, **overrides):
+    settings, history = resolve("auto", TINY | {"trials": 3, "finalists": 1} | overrides), []
+    while specs := plan(settings, PROBLEM, history, 0):
+        for spec in specs:
+            outcome = run_trial(spec, settings, workspace, open_device(device), Monitor(), 0)
+            history.append(Trial(spec, "done", outcome))
+    return settings, history
+
+
+@pytest.mark.parametrize("strategy", ["hill-climbing", "evolution"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_the_exported_model_scores_as_its_trial_did(workspace, tmp_path, device, strategy):
+    settings, history = search(workspace, device, strategy=strategy, average_flips=False)
+    card = export_model(settings, history, workspace, tmp_path / "model")
+    assert card.val.loss == pytest.approx(history[-1].result.val.loss, abs=0.02)
+
+
+@needs_gpu
+def test_the_data_is_resident_and_a_step_never_waits_for_the_gpu(workspace, monkeypatch):
+    def never_waiting(work):
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            return work()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+    def strict_epoch(self, number, epoch=Batches.epoch):
+        batches = epoch(self, number)
+        yield next(batches)
+        while batch := never_waiting(lambda: next(batches, None)):
+            yield batch
+
+    step = Loop._step
+    monkeypatch.setattr(Batches, "epoch", strict_epoch)
+    monkeypatch.setattr(Loop, "_step", lambda *given: never_waiting(lambda: step(*given)))
+    # Without bfloat16, Muon reads back whether the scaled gradients overflowed.
+    optimiser = "muon" if open_device("cuda").precision == torch.bfloat16 else "adamw"
+    _, [start, *_] = search(workspace, "cuda", start_epochs=12, optimiser=optimiser)
+    assert load_training_data(workspace.store, open_device("cuda").where).train.pixels.is_cuda
+    assert start.result.val.loss < start.result.initial_loss
