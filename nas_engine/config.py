@@ -71,12 +71,14 @@ class Search(Group):
 class HillClimbing(Group):
     """Hill climbing"""
 
-    start_filters: int = setting(16, "First filters", "In the starting network.", 1, 1024)
+    start_filters: int | None = setting(
+        None, "First filters", "Empty: 16, or 24 with a stride; fewer if a cap needs it.", 1, 1024
+    )
     start_growth: int = setting(
         4, "Filter growth", "Filters double block by block, up to this many times the first.", 1, 32
     )
-    start_convolutions: int | None = setting(
-        1, "Convolutions a block", "Empty: two on images under 48 pixels, else one.", 1, 8
+    start_convolutions: int = setting(
+        1, "Convolutions a block", "In the first three blocks, except one with a stride.", 1, 8
     )
     start_stride: int | None = setting(
         1, "First stride", "Of the first convolution. Empty: 2 from 48 pixels up, else 1.", 1, 3

@@ -9,7 +9,7 @@ from nas_engine.validation import SettingError, validate
 PRESETS: dict[str, dict[str, Any]] = {
     "auto": {
         "minutes": 10,
-        "start_convolutions": None,
+        "start_convolutions": 2,
         "start_stride": None,
         "average_flips": True,
     },

@@ -6,11 +6,13 @@ from math import inf
 from nas_engine.config import Settings
 from nas_engine.search.trials import Training, Trial
 
-EXPORT_SECONDS = 2.0
+# Exporting takes a fixed time, and one pass over the validation split.
+EXPORT_SECONDS, EXPORT_SHARE = 2.0, 0.015
 START_SHARE = 0.15
-# Of final training: what makes a member worth having, and what growth should leave it.
-FEWEST_EPOCHS, AMPLE_EPOCHS = 12, 30
-LEAST_GROWTH = 1.5
+# With fewer epochs for each member, an ensemble loses to one network trained for longer.
+AMPLE_EPOCHS = 40
+# However tight the budget, a network may grow by this much.
+LEAST_GROWTH = {"parameters": 1.15, "work": 1.5}
 # Below this, building and validating a network is all that a trial would have time for.
 SHORTEST_TRIAL_SECONDS = 1.0
 
@@ -67,19 +69,31 @@ class Budget:
         # Half a batch of slack: final training absorbs the difference either way.
         return wanted if now + wanted * candidate / 2 + final <= self.end else 0
 
-    def affordable(self, start: Trial) -> float:
-        """How many times the start's work a network may take, and still be trained out in time."""
-        if self.end is None:
-            return inf
-        each = self.settings.final_share * (self.end - self.begin) / self.settings.finalists
-        return max(each / (AMPLE_EPOCHS * _full_epoch_seconds(start)), LEAST_GROWTH)
+    def shares(self, start: Trial) -> tuple[int, float]:
+        """How many networks are to be served, and how many times the start's work each may take."""
+        settings, members = self.settings, 1
+        epochs = self._final_epochs(start, settings.final_share * ((self.end or inf) - self.begin))
+        if settings.ensemble:
+            size = start.result.parameters * LEAST_GROWTH["parameters"]
+            by_time = epochs / AMPLE_EPOCHS / LEAST_GROWTH["work"]
+            members = max(
+                1, int(min(settings.finalists, (settings.max_parameters or inf) / size, by_time))
+            )
+        return members, max(epochs / AMPLE_EPOCHS / members, LEAST_GROWTH["work"])
 
     def members(self, best: Trial, now: float) -> int:
-        """How many finalists an ensemble has time for. Undertrained ones would make it worse."""
-        if self.end is None:
-            return self.settings.finalists
-        epochs = min(FEWEST_EPOCHS, self.settings.final_epochs or inf)
-        return max(1, int((self.end - now) / (epochs * _full_epoch_seconds(best))))
+        """How many finalists like `best` an ensemble has time for."""
+        each = min(AMPLE_EPOCHS, self.settings.final_epochs or inf)
+        fit = self._final_epochs(best, (self.end or inf) - now) / each
+        return max(1, round(min(self.settings.finalists, fit)))
+
+    def _final_epochs(self, like: Trial, seconds: float) -> float:
+        """Over all the data, even if that trial had a share of it, or ended within an epoch."""
+        outcome = like.result
+        done = (
+            outcome.train_images / outcome.epoch_images if outcome.epoch_images else outcome.epochs
+        )
+        return seconds / outcome.train_seconds * done * like.spec.training.fraction
 
     def _seconds(self, share: float) -> float | None:
         return self.end and max((self.end - self.begin) * share, SHORTEST_TRIAL_SECONDS)
@@ -87,7 +101,7 @@ class Budget:
 
 def run_end(settings: Settings) -> float | None:
     """The working time by which the last trial has to end."""
-    return settings.minutes and settings.minutes * 60 - EXPORT_SECONDS
+    return settings.minutes and settings.minutes * 60 * (1 - EXPORT_SHARE) - EXPORT_SECONDS
 
 
 def seconds_each(end: float | None, now: float, parts: float) -> float | None:
@@ -96,10 +110,3 @@ def seconds_each(end: float | None, now: float, parts: float) -> float | None:
 
 def _epoch_seconds(trial: Trial) -> float:
     return trial.result.seconds / max(trial.result.epochs, 1)
-
-
-def _full_epoch_seconds(trial: Trial) -> float:
-    """Over all the data, even if the trial had a share of it, or ended within an epoch."""
-    outcome = trial.result
-    epochs = outcome.train_images / outcome.epoch_images if outcome.epoch_images else outcome.epochs
-    return outcome.train_seconds / epochs / trial.spec.training.fraction

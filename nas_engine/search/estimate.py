@@ -59,7 +59,10 @@ def _rehearse(settings: Settings, problem: Problem) -> tuple[float, list[Trial]]
         # Scores are drawn at random, so that networks grow about as selection would grow them.
         loss = Random(spec.seed).random() - spec.generation
         scores = Scores(loss=loss, accuracy=-loss, balanced_accuracy=0, auc=None)
-        trials.append(Trial(spec, "done", Outcome.model_construct(val=scores)))  # type: ignore[call-arg]
+        parameters = 0 if settings.model else spec.architecture.size().parameters  # type: ignore[union-attr]
+        known = dict.fromkeys(Outcome.model_fields.keys() - {"flips"}, 1)
+        outcome = Outcome.model_validate(known | {"val": scores, "parameters": parameters})
+        trials.append(Trial(spec, "done", outcome))
         return trials[-1]
 
     protocol(Replay(Space(once, problem), [], 0, finish_at_once))

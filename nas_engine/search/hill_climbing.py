@@ -1,6 +1,5 @@
 """Hill climbing with network morphisms (Kwasigroch et al. 2020), and its random control."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from random import Random
@@ -30,9 +29,8 @@ def hill_climb(run: Replay, budget: Budget) -> list[Trial]:
     best, brood = start, settings.offspring + 1
     first = start.spec.architecture
     assert isinstance(first, LayerNet)
-    space = replace(
-        run.space.shared_by_finalists(first), most_work=first.size().work * budget.affordable(start)
-    )
+    members, growth = budget.shares(start)
+    space = run.space.narrowed(members, growth * first.size().work)
     training = budget.candidate((settings.iterations or WANTED_ITERATIONS) * brood)
     training = training.model_copy(update={"flips": start.result.flips})
     for generation in (

@@ -1,7 +1,7 @@
 """What a search knows of its data, and the networks that it can start from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf, log2, sqrt
 from random import Random
 from typing import Any, get_args
@@ -17,10 +17,8 @@ from nas_engine.validation import SettingError
 
 AUTO_SIDE = 64
 STRIDED_FROM = 48
-# By convolutions a block: with more of them, fewer pools give the same view of the image.
-LAST_MAP_SIDES = {1: 4, 2: 7}
-# A member of an ensemble may grow to at least this many times the start.
-ROOM_TO_GROW = 1.25
+LAST_MAP_SIDE = 7
+FILTERS = (24, 16, 12, 8, 4)
 DRAWS = 200
 
 
@@ -69,14 +67,11 @@ class Space:
     def fits(self, net: LayerNet | CellNet) -> bool:
         return self._exceeded(net) is None and net.size().work <= self.most_work
 
-    def shared_by_finalists(self, start: LayerNet) -> "Space":
-        """With a cap on parameters that leaves room for the ensemble's other members."""
-        cap = self.settings.max_parameters
-        if not (cap and self.settings.ensemble):
-            return self
-        room = int(cap / (ROOM_TO_GROW * start.size().parameters))
-        each = cap // max(1, min(self.settings.finalists, room))
-        return replace(self, settings=self.settings.model_copy(update={"max_parameters": each}))
+    def narrowed(self, members: int, most_work: float) -> "Space":
+        """For networks that have to share the cap on parameters, and a time."""
+        each = (cap := self.settings.max_parameters) and cap // members
+        settings = self.settings.model_copy(update={"max_parameters": each})
+        return Space(settings, self.problem, most_work)
 
     def fixed(self, name: str) -> Architecture:
         if name == "start":
@@ -87,25 +82,30 @@ class Space:
         return self.random_cells(rng) if self.settings.uses_cells else self.start_layers()
 
     def start_layers(self) -> LayerNet:
+        side, filters = min(self.problem.input[1:]), self.settings.start_filters
+        stride = self.settings.start_stride or (2 if side >= STRIDED_FROM else 1)
+        # A stride saves the time that more filters take.
+        for width in [filters] if filters else FILTERS[stride == 1 :]:
+            if not (error := self._exceeded(net := self._stack(width, stride))):
+                return net
+        assert error
+        raise error
+
+    def _stack(self, filters: int, stride: int) -> LayerNet:
         settings, input = self.settings, self.problem.input
-        side = min(input.height, input.width)
-        stride = settings.start_stride or (2 if side >= STRIDED_FROM else 1)
-        convolutions = settings.start_convolutions or (1 if side >= STRIDED_FROM else 2)
         pools = settings.start_pools
         if pools is None:
-            pools = max(1, round(log2(side / stride / LAST_MAP_SIDES[min(convolutions, 2)])))
-        growth = [min(2**block, settings.start_growth) for block in range(pools + 1)]
-        blocks = [[settings.start_filters * times] * convolutions for times in growth]
-        net = LayerNet(
+            pools = max(1, round(log2(min(input[1:]) / stride / LAST_MAP_SIDE)))
+        blocks = [[filters * min(2**block, settings.start_growth)] for block in range(pools + 1)]
+        for block in blocks[stride > 1 : 3]:
+            block *= settings.start_convolutions
+        return LayerNet(
             input=input,
             classes=self.problem.classes,
             body=chain(input, blocks, pools, first_stride=stride),
             head=settings.head,
             sigmoid=self.problem.classes == 2,
         )
-        if error := self._exceeded(net):
-            raise error
-        return net
 
     def random_cells(self, rng: Random) -> CellNet:
         settings = self.settings

@@ -209,13 +209,13 @@ def test_the_ensemble_stays_within_the_cap_on_parameters(cap, count):
 
 def test_slow_training_gets_fewer_finalists_and_little_growth():
     """The stand-in trainer spends a trial's whole time on one epoch."""
-    history = rehearse({"minutes": 10, "search_fraction": 0.5})
+    history = rehearse({"minutes": 10})
     works = [trial.spec.architecture.size().work for trial in history]
-    assert [trial.spec.stage for trial in history].count("final") < 4
+    assert [trial.spec.stage for trial in history].count("final") == 1
     assert works[0] < max(works) <= 1.5 * works[0]
 
 
-@pytest.mark.parametrize(("side", "stride", "convolutions"), [(28, 1, 6), (64, 2, 4), (224, 2, 6)])
+@pytest.mark.parametrize(("side", "stride", "convolutions"), [(28, 1, 6), (64, 2, 5), (1024, 2, 9)])
 def test_the_start_is_sized_to_the_images(side, stride, convolutions):
     convs = space("auto", (1, side, side), 2).start_layers().convs()
     assert (convs[0].stride, len(convs)) == (stride, convolutions)

@@ -25,7 +25,7 @@ def test_messages_out_of_order_and_twice_give_the_same_lineage(overrides, start,
     monkeypatch.setattr(
         trainer, "run_trial", lambda spec, *_: trained.append(spec.number) or fake_outcome(spec)
     )
-    run = start(start_filters=16, **overrides)
+    run = start(start_filters=None, **overrides)
     drain(lambda messages: messages[::-1] * 2, until=lambda: current(run).trials_over)
     trials = api.get(f"/api/v1/runs/{run.pk}/trials/").json()["results"]
     assert lineage(trials) == lineage(rehearse({"finalists": 1} | overrides))
