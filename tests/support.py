@@ -1,5 +1,9 @@
 """Small settings for real training, and a stand-in trainer for testing search alone."""
 
+import csv
+import io
+import re
+from base64 import b64decode
 from random import Random
 
 from nas_engine.presets import resolve
@@ -98,3 +102,12 @@ def lineage(records):
     records = [each.record() if isinstance(each, Trial) else each for each in records]
     keys = ("number", "status", "stage", "parent", "changes", "parameters")
     return [tuple(record[key] for key in keys) for record in records]
+
+
+def embedded_tables(report):
+    """A report's CSV downloads, by name."""
+    links = re.findall(r'download="([\w-]+).csv" href="data:text/csv;base64,([^"]+)"', report)
+    return {
+        name: list(csv.DictReader(io.StringIO(b64decode(content).decode("utf-8-sig"))))
+        for name, content in links
+    }

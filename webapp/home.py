@@ -7,6 +7,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_data_path
 
+from nas_engine.evaluation.ledger import Ledger
+
 
 def open_home() -> Path:
     home = Path(os.environ.get("MEDNAS_HOME") or user_data_path("mednas")).expanduser().resolve()
@@ -14,6 +16,11 @@ def open_home() -> Path:
     for private in (home, home / "uploading", home / "datasets"):
         private.mkdir(mode=0o700, parents=True, exist_ok=True)
     return home
+
+
+def open_ledger() -> Ledger:
+    """The command line and the server keep one count of the models scored on each test split."""
+    return Ledger(open_home() / "ledger")
 
 
 def private_file(path: Path) -> Path:

@@ -116,7 +116,11 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static", ("plotly", str(files("plotly") / "package_data"))]
+STATICFILES_DIRS = [
+    ASSETS / "static",
+    ("plotly", str(files("plotly") / "package_data")),
+    ("report", str(files("nas_engine.report") / "static")),
+]
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 3600
 

@@ -8,8 +8,9 @@ from webapp.accounts.api import ProjectViewSet
 from webapp.datasets import views as datasets
 from webapp.datasets.api import DatasetViewSet, UploadViewSet
 from webapp.predictions import views as predictions
-from webapp.predictions.api import PredictionViewSet, PredictView
-from webapp.results.api import ModelViewSet
+from webapp.predictions.api import BatchViewSet, PredictingViewSet, PredictionViewSet
+from webapp.results import views as results
+from webapp.results.api import EvaluationViewSet
 from webapp.searches import views as searches
 from webapp.searches import views_new as new_search
 from webapp.searches.api import RunViewSet
@@ -19,12 +20,13 @@ router.register("projects", ProjectViewSet, "api-project")
 router.register("uploads", UploadViewSet, "api-upload")
 router.register("datasets", DatasetViewSet, "api-dataset")
 router.register("runs", RunViewSet, "api-run")
-router.register("models", ModelViewSet, "api-model")
+router.register("models", PredictingViewSet, "api-model")
+router.register("evaluations", EvaluationViewSet, "api-evaluation")
+router.register("batches", BatchViewSet, "api-batch")
 router.register("predictions", PredictionViewSet, "api-prediction")
 
 api = [
     *router.urls,
-    path("models/<int:pk>/predict/", PredictView.as_view(), name="api-predict"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", SpectacularSwaggerView.as_view(url_name="schema"), name="api-docs"),
 ]
@@ -54,4 +56,14 @@ urlpatterns = [
     path("runs/<int:pk>/trials/<int:number>/", searches.trial, name="trial"),
     path("models/<int:pk>/", predictions.model_page, name="model"),
     path("models/<int:pk>/predict/", predictions.predict, name="predict"),
+    path("models/<int:pk>/explain/", predictions.explain, name="explain"),
+    path("models/<int:pk>/batches/", predictions.batches, name="batches"),
+    path("models/<int:pk>/history/", predictions.history, name="history"),
+    path("models/<int:pk>/evidence/", results.model_evidence, name="evidence"),
+    path("models/<int:pk>/evidence/test/", results.score_test, name="score-test"),
+    path("models/<int:pk>/evidence/external/", results.score_external, name="score-external"),
+    path("models/<int:pk>/threshold/", results.threshold, name="threshold"),
+    path("evaluations/<int:pk>/", results.evaluation, name="evaluation"),
+    path("evaluations/<int:pk>/progress/", results.progress, name="evaluation-progress"),
+    path("batches/<int:pk>/", predictions.batch, name="batch"),
 ]

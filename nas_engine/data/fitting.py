@@ -25,6 +25,7 @@ def fit_framing(manifest: Manifest, choices: Preprocessing) -> Framing:
         height=choices.image_size[0],
         width=choices.image_size[1],
         channels=manifest.channels,
+        takes_grey=manifest.has_grey,
         depth=manifest.depth,
         units=manifest.units,
         crop=crop,

@@ -13,11 +13,12 @@ from nas_engine.data.manifest import Depth
 from nas_engine.data.messages import naming
 from nas_engine.data.options import Axis, Box, Crop
 from nas_engine.data.reading import ScanFiles
-from nas_engine.data.scan import VIEW_AXES, Scan, depths_clash, view
+from nas_engine.data.scan import BLANK, VIEW_AXES, Scan, depths_clash, view
 from nas_engine.errors import InputError
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 _JPEG_OVERSAMPLING = 2
+_TINT, _MARKED_SHARE = 0.03, 0.02
 _FILTER = Image.Resampling.BILINEAR  # widened when shrinking, and never overshoots
 
 Window = tuple[float, float, float, float]  # left, top, right, bottom; may overhang the scan
@@ -40,6 +41,7 @@ class Request:
     mask_name: str = ""
     box: Box | None = None
     slices: tuple[int, int] | None = None
+    is_new: bool = False  # not one of the scans that the model's dataset was imported with
 
 
 class Framing(BaseModel):
@@ -50,6 +52,7 @@ class Framing(BaseModel):
     height: int
     width: int
     channels: int
+    takes_grey: bool = True
     depth: Depth = "8-bit"
     units: str | None = None
     crop: Crop = "none"
@@ -98,6 +101,8 @@ class Framing(BaseModel):
         with naming(request.name):
             scan = request.scan.read(self.frame, self._least_side(region, request.box))
             self._check_kind(scan)
+            if request.is_new:
+                self._check_looks(scan)
         if mask is None or region is None:
             return scan, None
         with naming(request.mask_name):
@@ -125,6 +130,14 @@ class Framing(BaseModel):
             raise InputError(
                 f"it holds {scan.depth} values, but the model was trained on {self.depth} values"
             )
+
+    def _check_looks(self, scan: Scan) -> None:
+        if scan.is_blank:
+            raise InputError(BLANK)
+        if self.channels == 1 and _is_colourful(scan.pixels):
+            raise InputError("it is a colour picture, but the model was trained on grey scans")
+        if not (self.takes_grey or scan.is_colour):
+            raise InputError("it is grey, but the model was trained on colour pictures alone")
 
     def _slice_numbers(
         self, count: int, region: np.ndarray | None, given: tuple[int, int] | None
@@ -198,6 +211,12 @@ class Framing(BaseModel):
             return np.repeat(images, self.channels // images.shape[-1], axis=-1)
         grey = images @ _LUMA
         return np.rint(grey).astype(np.uint8) if images.dtype == np.uint8 else grey
+
+
+def _is_colourful(pixels: np.ndarray) -> bool:
+    """A grey scan stays one with a coloured marker on it, or a JPEG's faint tints."""
+    sample = pixels[:, ::4, ::4].astype(np.float32)
+    return bool(np.mean(np.ptp(sample, axis=-1) > _TINT * np.ptp(sample)) > _MARKED_SHARE)
 
 
 def _misfit(box: Box, rows: int, columns: int) -> str:

@@ -59,6 +59,7 @@ def _read(source: Source, options: ImportOptions, report: Report, progress: Prog
     if lost := [label for label in order if label not in labels]:
         report.general.append(f"Every scan of the class {some(lost)} was skipped.")
     used = len(sheets.files) + len({name for scan in scans for name in _files(scan.draft)})
+    tested = sorted(scan.digest for scan in scans if scan.draft.split == "test")
     return Manifest(
         format_version=FORMAT_VERSION,
         classes=[label for label in order if label in labels],
@@ -72,6 +73,8 @@ def _read(source: Source, options: ImportOptions, report: Report, progress: Prog
         original_classes=original_classes,
         files={"total": total, "used": used, "skipped": total - used},
         channels=3 if any(scan.is_colour for scan in scans) else 1,
+        has_grey=not all(scan.is_colour for scan in scans),
+        test_fingerprint=hashlib.sha256(b"".join(tested)).hexdigest() if tested else None,
         native_size=(
             median_low(scan.size[0] for scan in scans),
             median_low(scan.size[1] for scan in scans),

@@ -60,6 +60,9 @@ class Manifest(BaseModel):
     native_size: tuple[int, int]
     depth: Depth
     units: str | None
+    has_grey: bool = True
+    # Of the test split's pixels alone, so that it outlasts renaming, relabelling or a new upload.
+    test_fingerprint: str | None = None
 
     def save(self, path: Path) -> None:
         write_text(path, self.model_dump_json(exclude_defaults=True))
@@ -70,6 +73,10 @@ class Manifest(BaseModel):
         if stored.get("format_version") != FORMAT_VERSION:
             raise InputError("This dataset was imported by another version. Import it again.")
         return cls.model_validate(stored)
+
+    @property
+    def ledger_key(self) -> str:
+        return self.test_fingerprint or self.fingerprint
 
     @property
     def has_groups(self) -> bool:

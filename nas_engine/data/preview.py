@@ -40,9 +40,9 @@ def preview(
 
         shown = [_middle(loaded) for loaded in in_parallel(render, cases, framing.volumes)]
     # One brightness scale for all, as in training, so that patients can be compared.
-    images = _displayable(np.stack([image for image, _ in shown]))
+    images = displayable(np.stack([image for image, _ in shown]))
     return [
-        (f"{case.label}: {case.file}{suffix}", _png(_picture(image)))
+        (f"{case.label}: {case.file}{suffix}", as_png(as_picture(image)))
         for case, image, (_, suffix) in zip(cases, images, shown, strict=True)
     ]
 
@@ -63,11 +63,11 @@ def view_slice(
         scan = ScanFiles(files, case.parts or [case.file]).read(
             manifest.options.frame, _VIEWER_SIDE
         )
-    picture = _picture(_displayable(view(scan.pixels, axis)[number - 1], scan.pixels))
+    picture = as_picture(displayable(view(scan.pixels, axis)[number - 1], scan.pixels))
     _, down, across = ((scan.spacing or (1, 1, 1))[index] for index in VIEW_AXES[axis])
     extent = np.array([picture.width * across, picture.height * down])
     width, height = np.ceil(extent / extent.max() * _VIEWER_SIDE).astype(int).tolist()
-    return _png(picture.resize((width, height), Image.Resampling.BILINEAR))
+    return as_png(picture.resize((width, height), Image.Resampling.BILINEAR))
 
 
 def _sample(manifest: Manifest, framing: Framing, count: int) -> list[Case]:
@@ -86,7 +86,7 @@ def _middle(loaded: Loaded) -> tuple[np.ndarray, str]:
     return loaded.images[middle].copy(), suffix
 
 
-def _displayable(values: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
+def displayable(values: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
     """8-bit for a screen. The brightest few values saturate, or one hot spot hides the rest."""
     if values.dtype == np.uint8:
         return values
@@ -98,11 +98,11 @@ def _displayable(values: np.ndarray, reference: np.ndarray | None = None) -> np.
     return np.rint(np.clip((values - low) / (high - low), 0, 1) * 255).astype(np.uint8)
 
 
-def _picture(image: np.ndarray) -> Image.Image:
+def as_picture(image: np.ndarray) -> Image.Image:
     return Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image)
 
 
-def _png(picture: Image.Image) -> bytes:
+def as_png(picture: Image.Image) -> bytes:
     file = io.BytesIO()
     picture.save(file, "PNG", compress_level=1)
     return file.getvalue()

@@ -85,7 +85,7 @@ def _probe(source: Source, draft: Draft, options: ImportOptions) -> Probed | str
         size=scan.size,
         depth=scan.depth,
         units=scan.units,
-        is_colour=_is_colour(scan.pixels),
+        is_colour=scan.is_colour,
         is_two_valued=not is_blank and _is_two_valued(scan.pixels),
         grid=grid,
         digest=duplicates.digest(scan),
@@ -93,11 +93,6 @@ def _probe(source: Source, draft: Draft, options: ImportOptions) -> Probed | str
         sketch=None if is_blank else duplicates.sketch(scan),
         notes=notes,
     )
-
-
-def _is_colour(pixels: np.ndarray) -> bool:
-    """Grey scans are often saved with three equal channels."""
-    return any((pixels[..., 0] != pixels[..., other]).any() for other in range(1, pixels.shape[-1]))
 
 
 def _is_two_valued(pixels: np.ndarray) -> bool:

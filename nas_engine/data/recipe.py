@@ -60,11 +60,11 @@ class Recipe(Framing):
         name, mask_name = name or scan.name, mask_name or (mask.name if mask else "")
         with ExitStack() as stack:
             with naming(name):
-                self._check_given(mask is not None, box is not None, slices is not None)
+                self.check_given(mask is not None, box is not None, slices is not None)
                 files = stack.enter_context(open_scan(scan))
             with naming(mask_name):
                 outline = stack.enter_context(open_scan(mask)) if mask and self.uses_mask else None
-            return self.render(Request(files, name, outline, mask_name, box, slices))
+            return self.render(Request(files, name, outline, mask_name, box, slices, is_new=True))
 
     def normalise(self, images: np.ndarray) -> np.ndarray:
         """From n × H × W × C as loaded to the network's float32 n × C × H × W."""
@@ -73,7 +73,7 @@ class Recipe(Framing):
         scaled /= np.array(self.std, np.float32)[:, None, None]
         return scaled
 
-    def _check_given(self, has_mask: bool, has_box: bool, has_slices: bool) -> None:
+    def check_given(self, has_mask: bool, has_box: bool = False, has_slices: bool = False) -> None:
         if has_box and not self.takes_box:
             raise InputError("this model was not trained on boxes, so it cannot take one")
         if has_slices and not self.volumes:

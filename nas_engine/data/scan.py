@@ -70,6 +70,12 @@ class Scan:
         return cls(pixels, (rows, columns), depth, notes=notes)
 
     @property
+    def is_colour(self) -> bool:
+        """Grey scans are often saved with three equal channels."""
+        first, *others = np.moveaxis(self.pixels, -1, 0)
+        return any((first != other).any() for other in others)
+
+    @property
     def is_blank(self) -> bool:
         return bool(self.pixels.min() == self.pixels.max())
 

@@ -1,1 +1,1 @@
-"""Scores for predictions. No torch."""
+"""Scores, intervals, calibration and comparisons. No torch."""

@@ -5,9 +5,11 @@ import numpy as np
 from nas_engine.search.trials import Scores
 
 
-def score(labels: np.ndarray, probabilities: np.ndarray) -> Scores:
+def score(
+    labels: np.ndarray, probabilities: np.ndarray, answers: np.ndarray | None = None
+) -> Scores:
     """Scores over images. A class without images is left out of the averages over classes."""
-    correct = probabilities.argmax(1) == labels
+    correct = (probabilities.argmax(1) if answers is None else answers) == labels
     of_truth = probabilities[np.arange(len(labels)), labels].astype(np.float64)
     present = np.unique(labels)
     return Scores(

@@ -1,6 +1,5 @@
 """A local run with all around it: preparing the data, baselines and controls, `result.json`."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from time import monotonic
@@ -11,14 +10,13 @@ from nas_engine.data.fitting import images_per_scan
 from nas_engine.data.manifest import Manifest
 from nas_engine.data.store import Store, prepare
 from nas_engine.errors import InputError
-from nas_engine.files import write_text
 from nas_engine.local.folder import RunFolder, RunRecord
 from nas_engine.local.watcher import Watcher
 from nas_engine.presets import resolve
 from nas_engine.search import comparisons
 from nas_engine.search.problem import Problem, settle
 from nas_engine.search.winners import shortfalls, spreads
-from nas_engine.serving.predictor import Predictor
+from nas_engine.serving.card import ModelCard
 from nas_engine.spaces.baselines import reference_sizes
 
 
@@ -35,16 +33,17 @@ def describe(manifest: Manifest, preset: str, overrides: Mapping[str, Any]) -> R
 
 
 def prepare_once(folder: RunFolder, source: Path, manifest: Manifest, watcher: Watcher) -> None:
+    manifest.save(folder.manifest)
     if not folder.workspace.store.exists():
         watcher.stage_begins("Preparing the images")
         prepare(source, manifest, folder.load().settings, folder.workspace.store, watcher.progress)
 
 
 def complete(
-    folder: RunFolder, watcher: Watcher, began: float, device: str | None = None, test: bool = False
+    folder: RunFolder, watcher: Watcher, began: float, device: str | None = None
 ) -> dict[str, Any]:
     """Do whatever the run still lacks, and give what `result.json` then holds."""
-    result = _finish(folder, watcher, began, device, test)
+    result = _finish(folder, watcher, began, device)
     record = folder.load()
     others = comparisons.comparisons(record.settings, folder.history(), record.seconds)
     for name, settings in others.items():
@@ -56,18 +55,18 @@ def complete(
         )
         watcher.stage_begins(comparisons.title(name))
         try:
-            found = _finish(other, watcher, monotonic(), device, test)
+            found = _finish(other, watcher, monotonic(), device)
             row = {key: found[key] for key in found.keys() & {"seconds", "best", "spread", "test"}}
         except InputError as error:
             row = {"error": str(error)}
         result["comparisons"].append({"name": name, "title": comparisons.title(name), **row})
-        _write_result(folder, result)
+        folder.write_result(result)
     folder.stop_request.unlink(missing_ok=True)
     return result
 
 
 def _finish(
-    folder: RunFolder, watcher: Watcher, began: float, device: str | None, test: bool
+    folder: RunFolder, watcher: Watcher, began: float, device: str | None
 ) -> dict[str, Any]:
     if not folder.load().exported:
         # Importing torch takes seconds, which a finished run has no need to spend.
@@ -75,7 +74,7 @@ def _finish(
         from nas_engine.training.device import open_device
 
         Runner(folder, open_device(device), watcher, began).run()
-    record, history, predictor = folder.load(), folder.history(), Predictor(folder.model)
+    record, history = folder.load(), folder.history()
     store = Store(folder.workspace.store)
     sizes = reference_sizes(record.problem.input, record.problem.classes, record.settings)
     result = {
@@ -83,7 +82,7 @@ def _finish(
         "seconds": record.seconds,
         "classes": store.classes,
         "notes": store.notes + shortfalls(record.settings, history),
-        "best": predictor.card.summary(),
+        "best": ModelCard.load(folder.model).summary(),
         "spread": spreads(record.settings, history),
         "reference_sizes": {title: size.record() for title, size in sizes.items()},
         "comparisons": [],
@@ -91,16 +90,6 @@ def _finish(
         "trials": [trial.record() for trial in history],
     }
     # A test score, once given, stays on the record.
-    if test or "test" in _read_result(folder):
-        result["test"] = predictor.score(store, "test").model_dump()
-    _write_result(folder, result)
+    result |= {key: value for key, value in folder.read_result().items() if key == "test"}
+    folder.write_result(result)
     return result
-
-
-def _read_result(folder: RunFolder) -> dict[str, Any]:
-    file = folder.path / "result.json"
-    return json.loads(file.read_bytes()) if file.exists() else {}
-
-
-def _write_result(folder: RunFolder, result: dict[str, Any]) -> None:
-    write_text(folder.path / "result.json", json.dumps(result, indent=1))

@@ -1,5 +1,6 @@
 """The folder that a command-line run lives in, and resumes from."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,7 @@ class RunRecord(BaseModel):
     overrides: dict[str, Any]
     settings: Settings
     problem: Problem
+    dataset: str = ""
     data_fingerprint: str
     seconds: float = 0
     exported: bool = False
@@ -44,6 +46,7 @@ class RunFolder:
         self.path = path
         self.workspace = Workspace(store or path / "prepared", path / "weights")
         self.model = path / "model"
+        self.manifest = self.workspace.store.with_name("manifest.json")
         self.stop_request = path / "stop"
         self._record = path / "run.json"
 
@@ -98,13 +101,28 @@ class RunFolder:
             )
         added = {name: getattr(wanted.settings, name) for name in AFTERWARDS}
         settings = found.settings.model_copy(update=added)
-        self.save(found.model_copy(update={"settings": settings, "overrides": wanted.overrides}))
+        self.save(
+            found.model_copy(
+                update={
+                    "settings": settings,
+                    "overrides": wanted.overrides,
+                    "dataset": wanted.dataset,
+                }
+            )
+        )
 
     def load(self) -> RunRecord:
         return read_versioned(RunRecord, self._record, FORMAT_VERSION, "a mednas run")
 
     def save(self, record: RunRecord) -> None:
         write_text(self._record, record.model_dump_json(indent=1))
+
+    def read_result(self) -> dict[str, Any]:
+        file = self.path / "result.json"
+        return json.loads(file.read_bytes()) if file.exists() else {}
+
+    def write_result(self, result: dict[str, Any]) -> None:
+        write_text(self.path / "result.json", json.dumps(result, indent=1))
 
     def history(self) -> list[Trial]:
         files = sorted((self.path / "trials").glob("*.json"), key=lambda file: int(file.stem))

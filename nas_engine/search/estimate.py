@@ -60,7 +60,7 @@ def _rehearse(settings: Settings, problem: Problem) -> tuple[float, list[Trial]]
         loss = Random(spec.seed).random() - spec.generation
         scores = Scores(loss=loss, accuracy=-loss, balanced_accuracy=0, auc=None)
         parameters = 0 if settings.model else spec.architecture.size().parameters  # type: ignore[union-attr]
-        known = dict.fromkeys(Outcome.model_fields.keys() - {"flips"}, 1)
+        known = dict.fromkeys(Outcome.model_fields.keys() - {"flips", "hardware"}, 1)
         outcome = Outcome.model_validate(known | {"val": scores, "parameters": parameters})
         trials.append(Trial(spec, "done", outcome))
         return trials[-1]

@@ -78,6 +78,7 @@ class Outcome(Value):
     train_seconds: float
     seconds: float
     epoch_images: int | None = None
+    hardware: str | None = None
     # Of a start that was trained without flips: those that its predictions survive.
     flips: Flips | None = None
 

@@ -7,6 +7,9 @@ from nas_engine import NOTICE
 from nas_engine.config import Flips
 from nas_engine.data.recipe import Recipe
 from nas_engine.errors import InputError
+from nas_engine.evaluation.calibration import Calibration
+from nas_engine.evaluation.decision import Decision, in_words
+from nas_engine.files import write_text
 from nas_engine.search.trials import Scores
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.values import Value
@@ -14,6 +17,7 @@ from nas_engine.versions import read_versioned
 
 FORMAT_VERSION = 2
 CARD, GRAPH, WEIGHTS = "model.json", "model.onnx", "model.safetensors"
+README = "README.md"
 
 # The axes of batch × channels × rows × columns that each view flips.
 VIEWS: dict[Flips, list[list[int]]] = {
@@ -40,7 +44,12 @@ class ModelCard(Value):
     members: list[Member]
     # The model gives the mean over these flips of its input.
     flips: Flips = "none"
+    # Applied inside the graph, to that mean.
+    calibration: Calibration | None = None
+    decision: Decision | None = None
     data_fingerprint: str
+    hardware: list[str] = []
+    versions: dict[str, str] = {}
     val: Scores
 
     @classmethod
@@ -50,6 +59,25 @@ class ModelCard(Value):
         if folder.suffix == ".zip":
             raise InputError(f"{folder}: unzip it, and give the folder.")
         return read_versioned(cls, folder / CARD, FORMAT_VERSION, "a model folder")
+
+    def save(self, folder: Path) -> None:
+        stamped = self.model_copy(update={"format_version": FORMAT_VERSION})
+        write_text(folder / README, self.readme())
+        write_text(folder / CARD, stamped.model_dump_json(indent=1))
+
+    @property
+    def rule(self) -> str:
+        return in_words(self.decision, self.classes)
+
+    def readme(self) -> str:
+        """The model card for people."""
+        from nas_engine.report.rendering import render
+
+        recipe = self.preprocessing
+        plain = recipe.crop == "none" and recipe.depth == "8-bit" and not recipe.volumes
+        return render(
+            "model_card.md", card=self, recipe=recipe, summary=self.summary(), plain=plain
+        )
 
     def summary(self) -> dict[str, Any]:
         return {

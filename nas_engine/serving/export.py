@@ -1,41 +1,38 @@
 """Writing a run's winners as a model folder."""
 
+import platform
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nas_engine.config import Flips, Settings
+from nas_engine.config import Settings
 from nas_engine.data.store import Store
 from nas_engine.errors import InputError
+from nas_engine.evaluation.calibration import Calibration, fit_calibration
+from nas_engine.evaluation.decision import decide, default_decision
+from nas_engine.evaluation.metrics import score
+from nas_engine.evaluation.predictions import Predictions
 from nas_engine.files import staged
 from nas_engine.networks.building import load_network, save_tensors
 from nas_engine.search.trials import Trial
 from nas_engine.search.winners import members
-from nas_engine.serving.card import CARD, GRAPH, VIEWS, WEIGHTS, Member, ModelCard
+from nas_engine.serving.card import GRAPH, VIEWS, WEIGHTS, Member, ModelCard
+from nas_engine.serving.classifier import Classifier
 from nas_engine.serving.predictor import Predictor
 from nas_engine.workspace import Workspace
 
 CHECKED_IMAGES = 3
+PIXELS_AT_ONCE = 2**17
+LIBRARIES = ("mednas", "torch", "timm", "onnxruntime", "numpy", "scipy", "scikit-learn", "pillow")
 
 
-class Classifier(nn.Module):
-    """What the model folder holds: normalised images in, class probabilities out."""
-
-    def __init__(self, networks: list[nn.Module], flips: Flips = "none") -> None:
-        super().__init__()
-        self.views = VIEWS[flips]
-        self.members = nn.ModuleList(networks)
-
-    def forward(self, images: Tensor) -> Tensor:
-        views = torch.cat([images.flip(axes) if axes else images for axes in self.views])
-        each = torch.cat([network(views).softmax(1) for network in self.members])
-        return each.view(len(self.members) * len(self.views), -1, int(each.shape[1])).mean(0)
-
-
+@torch.no_grad()
 def export_model(
     settings: Settings, history: Sequence[Trial], workspace: Workspace, out: Path
 ) -> ModelCard:
@@ -44,27 +41,49 @@ def export_model(
     flips = trained_with if settings.average_flips else "none"
     networks = [load_network(workspace.weights(trial.spec.number)) for trial in winners]
     classifier = Classifier(networks, flips).eval()
+    calibration, val = _calibrated(classifier, store, settings)
+    decision = default_decision(store.classes, val.scans().labels)
     card = ModelCard(
         classes=store.classes,
         preprocessing=store.recipe,
         members=[_member(trial) for trial in winners],
         flips=flips,
+        calibration=calibration,
+        decision=decision,
         data_fingerprint=store.fingerprint,
-        val=winners[0].result.val,
+        hardware=sorted({t.result.hardware for t in winners if t.result.hardware}),
+        versions={"python": platform.python_version()}
+        | {name: found.version for name in LIBRARIES for found in distributions(name=name)},
+        val=score(val.labels, val.probabilities, decide(val.probabilities, decision)),
     )
     sample = store.split("train").images[:CHECKED_IMAGES]
     images = torch.from_numpy(store.recipe.normalise(sample))
-    with staged(out) as folder, torch.no_grad():
+    with staged(out) as folder:
         folder.mkdir()
         save_tensors(classifier.state_dict(), folder / WEIGHTS)
         write_graph(classifier, images[:1], folder / GRAPH)
-        _write_card(card, folder)
-        predictor = Predictor(folder)
-        if not np.allclose(predictor.probabilities(sample), classifier(images), atol=1e-3):
+        card.save(folder)
+        if not np.allclose(Predictor(folder).probabilities(sample), classifier(images), atol=1e-3):
             raise InputError("This network gives other results as ONNX, so it was not exported.")
-        card = card.model_copy(update={"val": predictor.score(store, "val")})
-        _write_card(card, folder)
     return card
+
+
+def _calibrated(
+    classifier: Classifier, store: Store, settings: Settings
+) -> tuple[Calibration, Predictions]:
+    """Calibrate it on the validation split, and give what it then says of that."""
+    split, recipe = store.split("val"), store.recipe
+    size = max(1, PIXELS_AT_ONCE // (recipe.height * recipe.width * len(classifier.views)))
+    batches = (recipe.normalise(split.images[i : i + size]) for i in range(0, len(split), size))
+    layout = torch.channels_last
+    raw = torch.cat([classifier(torch.from_numpy(b).to(memory_format=layout)) for b in batches])
+    val = Predictions(raw.numpy(), split.labels, split.groups, split.cases)
+    # Upsampling taught the network that all classes are equally common.
+    shares = np.log(np.bincount(store.split("train").labels))
+    expected = (shares - shares.mean()) * settings.upsample
+    calibration = fit_calibration(val.probabilities, val.labels, val.scan_weights(), expected)
+    classifier.calibrate(calibration)
+    return calibration, replace(val, probabilities=calibration.apply(val.probabilities))
 
 
 def write_graph(network: nn.Module, example: Tensor, path: Path) -> None:
@@ -88,7 +107,3 @@ def _member(trial: Trial) -> Member:
         parameters=trial.result.parameters,
         multiply_adds=trial.result.multiply_adds,
     )
-
-
-def _write_card(card: ModelCard, folder: Path) -> None:
-    (folder / CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")

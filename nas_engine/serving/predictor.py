@@ -1,26 +1,31 @@
 """Predictions from a model folder, through ONNX Runtime."""
 
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from statistics import median
+from timeit import repeat
+from typing import Any, TypeVar
 
 import numpy as np
 import onnxruntime
 
-from nas_engine.data.manifest import SplitName
 from nas_engine.data.recipe import Loaded
-from nas_engine.data.store import Store
 from nas_engine.errors import InputError
-from nas_engine.evaluation.metrics import score
-from nas_engine.search.trials import Scores
-from nas_engine.serving.card import GRAPH, ModelCard
+from nas_engine.evaluation.decision import decide
+from nas_engine.serving.card import CARD, GRAPH, VIEWS, ModelCard
 
 BATCH_PIXELS = 2**18
+Key = TypeVar("Key")
 
 
 class Predictor:
     def __init__(self, folder: Path) -> None:
         self.card = ModelCard.load(folder)
         self.recipe = self.card.preprocessing
+        pixels = self.recipe.height * self.recipe.width * len(VIEWS[self.card.flips])
+        self._batch_size = max(1, BATCH_PIXELS // pixels)
         options = onnxruntime.SessionOptions()
         # Idle threads would otherwise spin on the cores that a search is using.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -34,26 +39,48 @@ class Predictor:
 
     def predict(self, scan: Loaded) -> dict[str, Any]:
         """The result for a scan from `recipe.load`. A volume's is the mean over its slices."""
-        each = self.probabilities(scan.images)
-        answer = self._answer(each.mean(0)) | {"notes": list(scan.notes)}
+        return self.answer(scan, self.probabilities(scan.images))
+
+    def answer(self, scan: Loaded, each: np.ndarray) -> dict[str, Any]:
+        answer = self._answer(each.mean(0, float)) | {"notes": list(scan.notes)}
         if scan.slice_numbers:
             pairs = zip(scan.slice_numbers, each, strict=True)
             answer["slices"] = [{"slice": number, **self._answer(row)} for number, row in pairs]
         return answer
 
     def probabilities(self, images: np.ndarray) -> np.ndarray:
-        size = max(1, BATCH_PIXELS // (self.recipe.height * self.recipe.width))
+        size = self._batch_size
         batches = (self.recipe.normalise(images[i : i + size]) for i in range(0, len(images), size))
         return np.concatenate([self._session.run(None, {"images": batch})[0] for batch in batches])
 
-    def score(self, store: Store, name: SplitName) -> Scores:
-        split = store.split(name)
-        if not len(split):
-            raise InputError(f"The dataset has no {name} split to score on.")
-        return score(split.labels, self.probabilities(split.images))
+    def in_batches(
+        self, scans: Iterable[tuple[Key, Loaded]]
+    ) -> Iterator[tuple[Key, Loaded, np.ndarray]]:
+        """Each scan with its images' probabilities, holding only a batch of them at a time."""
+        scans, size = iter(scans), 1 if self.recipe.volumes else self._batch_size
+        while batch := list(islice(scans, size)):
+            found = self.probabilities(np.concatenate([scan.images for _, scan in batch]))
+            for (key, scan), each in zip(batch, np.split(found, len(batch)), strict=True):
+                yield key, scan, each
+
+    def latency_ms(self) -> float:
+        """The median for one prepared image."""
+        image = np.zeros((1, self.recipe.height, self.recipe.width, self.recipe.channels))
+        return 1000 * median(repeat(lambda: self.probabilities(image), number=1, repeat=9))
 
     def _answer(self, probabilities: np.ndarray) -> dict[str, Any]:
         return {
-            "label": self.card.classes[probabilities.argmax()],
+            "label": self.card.classes[decide(probabilities[None], self.card.decision)[0]],
             "probabilities": dict(zip(self.card.classes, probabilities.tolist(), strict=True)),
         }
+
+
+def load_predictor(folder: Path) -> Predictor:
+    """Kept for the next call, until a new threshold replaces the card."""
+    status = (folder / CARD).stat()
+    return _loaded(folder, status.st_mtime_ns, status.st_ino)
+
+
+@lru_cache(maxsize=8)
+def _loaded(folder: Path, *card_version: int) -> Predictor:
+    return Predictor(folder)

@@ -19,6 +19,14 @@ class Device:
     # What a trial computes in. Its weights, and the exported model, are always float32.
     precision: torch.dtype
 
+    def __str__(self) -> str:
+        if self.where.type == "cuda":
+            name = torch.cuda.get_device_name(self.where)
+        else:
+            processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+            name = f"{processor} CPU, {torch.get_num_threads()} thread(s)"
+        return f"{name}, {str(self.precision).removeprefix('torch.')}"
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.where.type, self.precision, self.precision != torch.float32)
 

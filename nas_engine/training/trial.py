@@ -78,6 +78,7 @@ def _run(
     checkpoint.unlink(missing_ok=True)
     return Outcome(
         val=tally.kept,
+        hardware=str(device),
         flips=harmless_flips(network, data, device, monitor) if tries_flips else None,
         epoch_images=batches.steps * batches.size,
         parameters=count_parameters(network),

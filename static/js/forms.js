@@ -34,3 +34,10 @@ function showPresetValues() {
 }
 
 showPresetValues();
+
+document.addEventListener("input", ({ target }) => {
+  if (!target.dataset.slices) return;
+  const figure = target.closest("figure");
+  figure.querySelectorAll("[data-slice]").forEach((image, index) => (image.hidden = index !== target.valueAsNumber));
+  figure.querySelector("output").value = target.dataset.slices.split(",")[target.value];
+});

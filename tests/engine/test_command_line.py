@@ -7,14 +7,12 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
 
 from nas_engine.data import store
 from nas_engine.local import runner
-from nas_engine.networks.building import build
 from nas_engine.presets import PRESETS
 from nas_engine.serving.card import ModelCard
-from nas_engine.serving.export import Classifier
+from nas_engine.serving.classifier import load_classifier
 from nas_engine.training import loop
 from nas_engine.training.data import load_training_data
 from tests.support import STRATEGIES, TINY, Refused, as_options, fake_outcome, lineage, rehearse
@@ -55,22 +53,21 @@ def test_a_search_leaves_its_result_and_a_model(finished):
         "reference_sizes"
     ].keys()
     files = {path.name for path in (finished / "model").iterdir()}
-    assert files == {"model.json", "model.onnx", "model.safetensors"}
+    assert files == {"README.md", "model.json", "model.onnx", "model.safetensors"}
 
 
 def test_the_onnx_graph_and_the_weights_predict_alike(finished, mednas, picture):
     [answer] = mednas("predict", finished / "model", picture, "--json")
     card = ModelCard.load(finished / "model")
-    classifier = Classifier(
-        [build(member.architecture) for member in card.members], card.flips
-    ).eval()
-    classifier.load_state_dict(load_file(finished / "model/model.safetensors"))
+    classifier = load_classifier(finished / "model")
     images = card.preprocessing.normalise(card.preprocessing.load(picture).images)
     expected = classifier(torch.from_numpy(images))[0].tolist()
     assert answer["probabilities"] == pytest.approx(
         dict(zip(card.classes, expected, strict=True)), abs=1e-5
     )
-    assert (answer["file"], answer["label"]) == (str(picture), card.classes[np.argmax(expected)])
+    flagged = expected[card.decision.positive] >= card.decision.threshold
+    assert answer["file"] == str(picture)
+    assert (answer["label"] == card.classes[card.decision.positive]) == flagged
 
 
 def test_the_same_seed_gives_the_same_run_without_opening_the_test_split(
@@ -146,7 +143,7 @@ def test_the_skin_protocol_serves_an_ensemble(mednas, lesions, picture, tmp_path
     assert result["best"]["parameters"] == sum(trial["parameters"] for trial in finals)
     mean_loss = result["spread"]["repeats"]["val_loss"]["mean"]
     assert mean_loss == pytest.approx(np.mean([trial["val_loss"] for trial in finals]))
-    # The loss is convex, so averaging two networks' probabilities beats their average loss.
+    # The loss is convex, so averaging two networks beats their average loss, as does calibrating.
     assert result["best"]["val_loss"] < mean_loss
     assert "regular" in mednas("predict", tmp_path / "model", picture)
 

@@ -46,7 +46,7 @@ def search(workspace, device, **overrides):
 def test_the_exported_model_scores_as_its_trial_did(workspace, tmp_path, device, strategy):
     settings, history = search(workspace, device, strategy=strategy, average_flips=False)
     card = export_model(settings, history, workspace, tmp_path / "model")
-    assert card.val.loss == pytest.approx(history[-1].result.val.loss, abs=0.02)
+    assert card.val.auc == pytest.approx(history[-1].result.val.auc, abs=0.05)
 
 
 @needs_gpu

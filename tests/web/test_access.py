@@ -6,6 +6,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 from rest_framework.test import APIClient
 
+from tests.web.support import drain
 from webapp.accounts.services import add_user, sign_in_path
 from webapp.predictions.models import Prediction
 
@@ -24,10 +25,13 @@ def routes(patterns=None, prefix=""):
 def addresses(finished, api, picture):
     """Every route that needs a sign-in, pointing at the owner's things."""
     api.post(f"/api/v1/models/{finished.model.pk}/predict/", {"file": picture.open("rb")})
+    batch = api.post(f"/api/v1/models/{finished.model.pk}/batches/", {"file": picture.open("rb")})
+    drain()
     dataset = finished.version.dataset
     ids = {"datasets": dataset.pk, "runs": finished.pk, "models": finished.model.pk}
     ids["uploads"] = api.post("/api/v1/uploads/").json()["id"]
-    ids |= {"projects": dataset.project_id, "predictions": Prediction.objects.get().pk}
+    ids |= {"projects": dataset.project_id, "predictions": Prediction.objects.first().pk}
+    ids |= {"batches": batch.json()["id"], "evaluations": finished.model.evaluations.get().pk}
 
     def fill(route):
         route = re.sub(r"(\w+)/<int:pk>", lambda found: f"{found[1]}/{ids[found[1]]}", route)
@@ -46,9 +50,9 @@ def test_every_route_needs_a_sign_in_and_shows_only_ones_own(addresses, owner, o
             assert anonymous.status_code == 401 or anonymous.url.startswith("/sign-in/"), route
             if "<int:pk>" in route:
                 assert getattr(outsider[is_api], method)(address).status_code in (404, 405), route
-    for name in ("datasets", "runs", "models", "predictions"):
+    for name in ("datasets", "runs", "models", "predictions", "evaluations", "batches"):
         counts = [each[1].get(f"/api/v1/{name}/").json()["count"] for each in (owner, outsider)]
-        assert counts == [1, 0]
+        assert counts == [2 if name == "predictions" else 1, 0]
     assert "lesions" not in outsider[0].get("/").text + outsider[0].get("/runs/new/").text
 
 

@@ -6,7 +6,7 @@ import typer
 
 from nas_engine import NOTICE
 from nas_engine.errors import InputError
-from webapp.cli import accounts, scans, searching, server
+from webapp.cli import accounts, evidence, scans, searching, server
 
 app = typer.Typer(
     help=f"Find a small, accurate classifier for labelled medical scans.\n\n{NOTICE}",
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (server, accounts, scans, searching):
+for commands in (server, accounts, scans, searching, evidence):
     app.add_typer(commands.app)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -12,6 +12,10 @@ from rich.table import Table
 from nas_engine import NOTICE
 from nas_engine.local.watcher import Watcher
 from nas_engine.search.trials import Epoch, Trial, TrialSpec
+
+if TYPE_CHECKING:
+    from nas_engine.evaluation.intervals import Estimate
+    from nas_engine.study.results import Results
 
 output = Console(markup=False, highlight=False, emoji=False)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -78,7 +82,35 @@ def show_result(result: dict[str, Any], model: Path) -> None:
                 f"{row['title']}, {len(spread['trials'])} {name}: validation accuracy "
                 f"{accuracy['mean']:.3f} ± {accuracy['sd']:.3f} (mean ± SD)"
             )
+    if scored := result.get("test", {}).get("models_scored"):
+        print(f"Models scored on this test split so far: {scored}.")
+    print("These scores count images. `mednas evaluate` gives them by patient, with intervals.")
     print(*result["notes"], f"Model: {model} ({result['seconds']:.0f} s). {NOTICE}", sep="\n")
+
+
+def show_evidence(found: "Results") -> None:
+    from nas_engine.report.rendering import METRICS
+
+    unit = "patient" if found.has_patient_ids else "scan"
+    print(f"{found.title}: {found.patients:,} {unit}s, {found.images:,} images; 95% intervals")
+    levels = found.patient_level, found.image_level
+    table = Table("", f"by {unit}", "by image", box=None)
+    for name in levels[0].metrics:
+        table.add_row(METRICS[name], *(_estimate(level.metrics[name]) for level in levels))
+    for pair in zip(levels[0].classes, levels[1].classes, strict=True):
+        cells = (_estimate(each.metrics["sensitivity"]) for each in pair)
+        table.add_row(f"Sensitivity, {pair[0].name}", *cells)
+    output.print(table)
+    print(found.decision, *(row.sentence for row in found.comparisons if row.sentence), sep="\n")
+    if found.models_scored:
+        print(f"Models scored on this data so far: {found.models_scored}.")
+    print(
+        *(f"! {caution}" for caution in found.cautions), "`mednas report` has the rest.", sep="\n"
+    )
+
+
+def _estimate(each: "Estimate | None") -> str:
+    return f"{each.value:.3f} ({each.low:.3f} to {each.high:.3f})" if each else "undefined"
 
 
 def _figure(value: float | None) -> str:

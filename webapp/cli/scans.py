@@ -54,30 +54,56 @@ def check(data: Data, pairs: Assignments = None, json: Json = False) -> None:
 @app.command()
 def predict(
     model: Annotated[Path, typer.Argument(help="A model folder, such as DIR/model.")],
-    scans: Annotated[list[Path], typer.Argument(help="Files, or DICOM series folders.")],
+    scans: Annotated[list[Path], typer.Argument(help="Files, or folders or zips of scans.")],
     mask: Annotated[Path | None, typer.Option(help="The scan's mask.")] = None,
     box: Annotated[str | None, typer.Option(help="Left,top,right,bottom in pixels.")] = None,
     slices: Annotated[str | None, typer.Option(help="First-last, counted from 1.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Also write the answers to this file.")] = None,
+    heat_map: Annotated[
+        Path | None, typer.Option(help="A PNG of where the network looked.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Give class probabilities for each scan."""
+    from nas_engine.data.messages import naming
+    from nas_engine.data.reading import holds_many
+    from nas_engine.serving.heat_map import explain
+    from nas_engine.serving.many import answers_csv, predict_many
     from nas_engine.serving.predictor import Predictor
     from nas_engine.serving.region import Region
+    from nas_engine.tables import for_spreadsheets
     from nas_engine.validation import validate
 
-    if mask and len(scans) > 1:
-        raise InputError("--mask belongs to one scan. Predict each scan with its own mask.")
+    if (mask or heat_map) and len(scans) > 1:
+        raise InputError("--mask and --heat-map belong to one scan. Predict each by itself.")
     predictor, region = Predictor(model), validate(Region, {"box": box, "slices": slices})
     answers = []
-    for scan in scans:
-        loaded = predictor.recipe.load(existing(scan), mask and existing(mask), **dict(region))
+    for scan in map(existing, scans):
+        with naming(scan.name):
+            if not (mask or box or slices or heat_map) and holds_many(scan):
+                answers += [
+                    a | {"file": f"{scan}/{a['file']}"} for a in predict_many(predictor, scan)
+                ]
+                continue
+        loaded = predictor.recipe.load(scan, mask and existing(mask), **dict(region))
         answers.append({"file": str(scan), **predictor.predict(loaded)})
+        if heat_map:
+            heat_map.write_bytes(explain(predictor, loaded.images, answers[-1]["label"])[1])
+    if csv:
+        csv.write_bytes(for_spreadsheets(answers_csv(predictor.card.classes, answers)))
     if json:
-        return print_json(answers)
-    for answer in answers:
-        chances = ", ".join(f"{name} {p:.1%}" for name, p in answer["probabilities"].items())
-        print(f"{answer['file']}: {answer['label']} ({chances})", *answer["notes"], sep="\n  ")
-    return print(NOTICE)
+        print_json(answers)
+    else:
+        print(*map(_answer_in_words, answers), predictor.card.rule, NOTICE, sep="\n")
+    if refused := [answer for answer in answers if "error" in answer]:
+        raise InputError(f"{len(refused):,} got no answer, such as {_answer_in_words(refused[0])}")
+
+
+def _answer_in_words(answer: dict[str, Any]) -> str:
+    if "error" in answer:
+        return f"{answer['file']}: {answer['error']}"
+    chances = ", ".join(f"{name} {p:.1%}" for name, p in answer["probabilities"].items())
+    return "\n  ".join([f"{answer['file']}: {answer['label']} ({chances})", *answer["notes"]])
 
 
 def split_import_options(values: dict[str, Any]) -> tuple["ImportOptions", dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from nas_engine.errors import InputError
+from webapp.cli import evidence
 from webapp.cli.common import Assignments, Data, Device, Json, assignments, existing, print_json
 
 app = typer.Typer()
@@ -141,7 +142,9 @@ def _run(
     manifest = read_data(existing(data), options)
     if test and not manifest.summary()["splits"]["test"]:
         raise InputError(f"--test: {data} has no test split.")
-    record = describe(manifest, preset, run_overrides).model_copy(update={"overrides": overrides})
+    record = describe(manifest, preset, run_overrides).model_copy(
+        update={"overrides": overrides, "dataset": data.resolve().name}
+    )
     seconds = estimate_seconds(record.settings, record.problem)
     basis = "" if record.settings.minutes else " on two CPU cores"
     messages.print(f"This run will take about {in_words(seconds)}{basis}.")
@@ -150,7 +153,14 @@ def _run(
     with folder.locked(), watching(folder.stop_request) as watcher:
         folder.open(record)
         prepare_once(folder, data, manifest, watcher)
-        result = complete(folder, watcher, began, device, test)
+        result = complete(folder, watcher, began, device)
+    if test or "test" in result:
+        from nas_engine.local.evidence import update_result
+
+        _, study = evidence.opened(out)
+        if test:
+            evidence.score(study, "test")
+        result = update_result(folder, study)
     return _show(result, folder.model, json)
 
 

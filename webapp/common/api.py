@@ -22,7 +22,14 @@ class OwnedViewSet(ReadOnlyModelViewSet):
 
     def given(self, serializer_class: type[serializers.Serializer]) -> dict[str, Any]:
         """The request's body, validated."""
-        serializer = serializer_class(data=self.request.data, context={"request": self.request})
+        return self._valid(serializer_class, self.request.data)
+
+    def asked(self, serializer_class: type[serializers.Serializer]) -> dict[str, Any]:
+        """The request's query, validated."""
+        return self._valid(serializer_class, self.request.query_params)
+
+    def _valid(self, serializer_class: type[serializers.Serializer], data: Any) -> dict[str, Any]:
+        serializer = serializer_class(data=data, context={"request": self.request})
         serializer.is_valid(raise_exception=True)
         return serializer.validated_data
 

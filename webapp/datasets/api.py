@@ -60,12 +60,8 @@ class DatasetViewSet(OwnedViewSet):
     @action(["get"], detail=True)
     def slice(self, request: Request, pk: int) -> HttpResponse:
         """One whole slice of a scan, as a picture."""
-        version, query = (
-            services.ready_version(self.get_object()),
-            SliceSerializer(data=request.GET),
-        )
-        query.is_valid(raise_exception=True)
-        return HttpResponse(services.slice_picture(version, **query.validated_data), "image/png")
+        version, query = services.ready_version(self.get_object()), self.asked(SliceSerializer)
+        return HttpResponse(services.slice_picture(version, **query), "image/png")
 
     @extend_schema(request=OptionsSerializer)
     @action(["post"], detail=True)

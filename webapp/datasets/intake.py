@@ -61,6 +61,13 @@ def of_one_file(user: Any, file: TemporaryUploadedFile) -> Upload:
     return add_files(Upload.objects.create(user=user), [file], [])
 
 
+def name_of(upload: Upload) -> str:
+    top = sorted(upload.folder.iterdir()) if upload.files else []
+    if not top:
+        raise InputError("The upload holds no files.")
+    return top[0].name if len(top) == 1 else str(upload)
+
+
 def allowed_origin(typed: str) -> Path:
     """A path on the server, if an administrator has allowed imports from there."""
     if not settings.IMPORT_FOLDERS:

@@ -35,10 +35,7 @@ def create_dataset(
     if file:
         upload = intake.of_one_file(user, file)
     if upload:
-        top = sorted(upload.folder.iterdir()) if upload.files else []
-        if not top:
-            raise InputError("The upload holds no files.")
-        dataset.file_name = top[0].name if len(top) == 1 else str(upload)
+        dataset.file_name = intake.name_of(upload)
     else:
         origin = intake.allowed_origin(folder)
         dataset.origin, dataset.file_name = str(origin), origin.name
@@ -95,5 +92,7 @@ def delete_dataset(dataset: Dataset) -> None:
     try:
         dataset.delete()
     except ProtectedError:
-        raise InputError(f"{dataset.name} cannot be deleted: searches have used it.") from None
+        raise InputError(
+            f"{dataset.name} cannot be deleted: evaluations or searches have used it."
+        ) from None
     shutil.rmtree(dataset.folder)

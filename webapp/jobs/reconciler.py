@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from django.dispatch import Signal
 
 from webapp.celery import delete_delivered_messages
-from webapp.jobs.claims import retry_or_fail, shutting_down
+from webapp.jobs.claims import retry_or_fail, shutting_down, work_for
 from webapp.jobs.models import Job, Status
 from webapp.jobs.queueing import send
 
@@ -28,7 +28,10 @@ def reconcile() -> None:
         if issubclass(model, Job):
             jobs = model._default_manager
             if (stale := jobs.filter(status=Status.RUNNING, heartbeat__lt=expired)).exists():
+                lost = list(stale)
                 retry_or_fail(stale, DIED)
+                for job in lost:
+                    work_for(job).settled()
             unheard = jobs.filter(Q(sent=None) | Q(sent__lt=expired), status=Status.QUEUED)
             for pk in unheard.order_by("pk").values_list("pk", flat=True):
                 send(model, pk)

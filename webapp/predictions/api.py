@@ -1,16 +1,26 @@
-from django.shortcuts import get_object_or_404
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from nas_engine import NOTICE
-from webapp.common.api import OwnedViewSet, StrictSerializer
+from webapp.common.api import OwnedField, OwnedViewSet, StrictSerializer
+from webapp.common.downloads import csv_download
+from webapp.common.tags import png_url
+from webapp.datasets.models import Upload
 from webapp.predictions import services
-from webapp.predictions.models import Prediction
-from webapp.results.services import usable_models
+from webapp.predictions.models import Batch, Prediction
+from webapp.results.api import ModelViewSet
+
+
+class PngField(serializers.CharField):
+    """As a data URL."""
+
+    def to_representation(self, value: bytes) -> str:  # type: ignore[override]
+        return png_url(value)
 
 
 class PredictionSerializer(serializers.ModelSerializer):
@@ -20,7 +30,7 @@ class PredictionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Prediction
         fields = [
-            *("id", "model", "file", "label", "probabilities"),
+            *("id", "model", "batch", "file", "label", "probabilities"),
             *("slices", "notes", "created", "notice"),
         ]
 
@@ -35,19 +45,80 @@ class ScanSerializer(StrictSerializer):
     slices = serializers.CharField(default="", allow_blank=True, help_text="first-last, from 1")
 
 
+class ExplanationSerializer(serializers.Serializer):
+    label = serializers.CharField()  # type: ignore[assignment]
+    images = serializers.ListField(child=PngField(), help_text="The network's inputs.")
+    slices = serializers.ListField(child=serializers.IntegerField(), allow_null=True)
+    heat_map_of = serializers.IntegerField(help_text="Which of `images`, from 0.")
+    heat_map = PngField()
+
+
+class NewBatchSerializer(StrictSerializer):
+    file = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True),
+        required=False,
+        help_text="One zip, or up to 100 scans and masks.",
+    )
+    upload = OwnedField(queryset=Upload.objects.all(), required=False, help_text="From uploads/.")
+
+
+class PredictionBatchSerializer(serializers.ModelSerializer):
+    counts = serializers.DictField(child=serializers.IntegerField())
+    refused = serializers.ListField(child=serializers.DictField())
+
+    class Meta:
+        model = Batch
+        fields = [
+            "id",
+            "model",
+            "name",
+            "created",
+            "status",
+            "error",
+            "progress",
+            "counts",
+            "refused",
+        ]
+
+
 class PredictionViewSet(OwnedViewSet):
     queryset = Prediction.objects.all()
     serializer_class = PredictionSerializer
 
 
-class PredictView(APIView):
-    parser_classes = [MultiPartParser]
+class BatchViewSet(OwnedViewSet):
+    queryset = Batch.objects.all()
+    serializer_class = PredictionBatchSerializer
+
+    @extend_schema(responses={(200, "text/csv"): str})
+    @action(["get"], detail=True)
+    def csv(self, request: Request, pk: int) -> HttpResponse:
+        """A row for each file: its answer, or why it got none."""
+        return csv_download(services.batch_csv(self.get_object()), f"mednas-batch-{pk}.csv")
+
+
+class PredictingViewSet(ModelViewSet):
+    """The routes of a model, with those that predict."""
 
     @extend_schema(request=ScanSerializer, responses=PredictionSerializer)
-    def post(self, request: Request, pk: int) -> Response:
+    @action(["post"], detail=True, parser_classes=[MultiPartParser])
+    def predict(self, request: Request, pk: int) -> Response:
         """Class probabilities for one scan."""
-        model = get_object_or_404(usable_models().visible_to(request.user), pk=pk)
-        scan = ScanSerializer(data=request.data)
-        scan.is_valid(raise_exception=True)
-        prediction = services.predict(model, request.user, **scan.validated_data)
+        prediction = services.predict(self.get_object(), request.user, **self.given(ScanSerializer))
         return Response(PredictionSerializer(prediction).data)
+
+    @extend_schema(request=ScanSerializer, responses=ExplanationSerializer)
+    @action(["post"], detail=True, parser_classes=[MultiPartParser])
+    def explain(self, request: Request, pk: int) -> Response:
+        """A heat map of where the network looked. Nothing is recorded."""
+        found = services.explain(self.get_object(), **self.given(ScanSerializer))
+        return Response(ExplanationSerializer(found).data)
+
+    @extend_schema(request=NewBatchSerializer, responses={201: PredictionBatchSerializer})
+    @action(["post"], detail=True)
+    def batches(self, request: Request, pk: int) -> Response:
+        """Queue predictions for many scans."""
+        batch = services.start_batch(
+            self.get_object(), request.user, **self.given(NewBatchSerializer)
+        )
+        return Response(PredictionBatchSerializer(batch).data, status=201)

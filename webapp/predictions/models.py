@@ -1,10 +1,50 @@
+from pathlib import Path
 from typing import ClassVar
+from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
+from django.urls import reverse
 
 from webapp.accounts.models import OwnedQuerySet
+from webapp.jobs.models import Job
 from webapp.results.models import TrainedModel
+
+
+class Batch(Job):
+    """Many scans, predicted by a worker. Their files are deleted when it ends."""
+
+    queue = "imports"
+    work = "webapp.predictions.work.PredictMany"
+
+    model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="batches")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    name = models.CharField(max_length=255)
+    key = models.UUIDField(default=uuid4, unique=True)
+    # How many scans got each class, and each refused file's `file` and `error`.
+    counts = models.JSONField(default=dict)
+    refused = models.JSONField(default=list)
+
+    members_path: ClassVar = f"model__{TrainedModel.members_path}"
+    objects = OwnedQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+        verbose_name_plural = "batches"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("batch", args=[self.pk])
+
+    @property
+    def folder(self) -> Path:
+        return settings.HOME / "uploading" / f"batch-{self.key.hex}"
+
+    @property
+    def answered(self) -> int:
+        return sum(self.counts.values())
 
 
 class Prediction(models.Model):
@@ -12,7 +52,8 @@ class Prediction(models.Model):
 
     model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="predictions")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
-    file = models.CharField(max_length=255)
+    batch = models.ForeignKey(Batch, models.CASCADE, null=True, related_name="predictions")
+    file = models.TextField()
     label = models.TextField()
     probabilities = models.JSONField()
     slices = models.JSONField(default=list)
@@ -31,3 +72,8 @@ class Prediction(models.Model):
     @property
     def ranking(self) -> list[tuple[str, float]]:
         return sorted(self.probabilities.items(), key=lambda pair: -pair[1])
+
+    @property
+    def probability(self) -> float:
+        """Of the answer, which a threshold may give to a class that is not the likeliest."""
+        return self.probabilities[self.label]

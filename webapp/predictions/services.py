@@ -1,36 +1,83 @@
-from functools import lru_cache
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.db import transaction
 
-from nas_engine.serving.predictor import Predictor
+from nas_engine.data.recipe import Loaded
+from nas_engine.errors import InputError
+from nas_engine.serving import heat_map
+from nas_engine.serving.many import answers_csv
+from nas_engine.serving.predictor import load_predictor
 from nas_engine.serving.region import Region
 from nas_engine.validation import validate
-from webapp.predictions.models import Prediction
+from webapp.datasets import intake
+from webapp.datasets.models import Upload
+from webapp.jobs.queueing import enqueue
+from webapp.predictions.models import Batch, Prediction
 from webapp.results.models import TrainedModel
 
-# A model folder never changes, so a loaded one stays good.
-load_predictor = lru_cache(maxsize=8)(Predictor)
+
+def predict(model: TrainedModel, user: Any, **scan: Any) -> Prediction:
+    answer = load_predictor(model.folder).predict(_load(model, **scan))
+    return model.predictions.create(user=user, file=scan["file"].name, **answer)
 
 
-def predict(
+def explain(model: TrainedModel, **scan: Any) -> dict[str, Any]:
+    """Each slice as the network sees it, and a heat map of the most telling one."""
+    predictor, loaded = load_predictor(model.folder), _load(model, **scan)
+    label = predictor.predict(loaded)["label"]
+    row, heat = heat_map.explain(predictor, loaded.images, label)
+    return {
+        "label": label,
+        "images": [heat_map.picture(image, loaded.images) for image in loaded.images],
+        "slices": loaded.slice_numbers,
+        "heat_map_of": row,
+        "slice": loaded.slice_numbers and loaded.slice_numbers[row],
+        "heat_map": heat,
+    }
+
+
+def start_batch(
     model: TrainedModel,
     user: Any,
+    file: Sequence[TemporaryUploadedFile] = (),
+    upload: Upload | None = None,
+) -> Batch:
+    if bool(file) == bool(upload):
+        raise InputError("Give either files or an upload.")
+    if len({each.name for each in file}) < len(file):
+        raise InputError("Two files have the same name. Send their folders as a zip.")
+    upload = upload or intake.add_files(Upload.objects.create(user=user), file, [])
+    with transaction.atomic():
+        batch = model.batches.create(user=user, name=intake.name_of(upload))
+        upload.folder.rename(batch.folder)
+        upload.delete()
+        enqueue(batch)
+    return batch
+
+
+def batch_csv(batch: Batch) -> str:
+    if not batch.done:
+        raise InputError(batch.error or "This batch is not finished yet.")
+    answers = batch.predictions.values("file", "label", "probabilities", "notes")
+    return answers_csv(
+        batch.model.classes, sorted([*answers, *batch.refused], key=lambda a: a["file"])
+    )
+
+
+def _load(
+    model: TrainedModel,
     file: TemporaryUploadedFile,
     mask: TemporaryUploadedFile | None = None,
     box: str = "",
     slices: str = "",
-) -> Prediction:
-    predictor, region = (
-        load_predictor(model.folder),
-        validate(Region, {"box": box, "slices": slices}),
-    )
-    scan = predictor.recipe.load(
+) -> Loaded:
+    return load_predictor(model.folder).recipe.load(
         Path(file.temporary_file_path()),
         Path(mask.temporary_file_path()) if mask else None,
         name=file.name,
         mask_name=mask.name if mask else None,
-        **dict(region),
+        **dict(validate(Region, {"box": box, "slices": slices})),
     )
-    return model.predictions.create(user=user, file=str(file.name), **predictor.predict(scan))

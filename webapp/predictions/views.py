@@ -1,15 +1,23 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from django import forms
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from nas_engine.data import limits
 from webapp.common.forms import OptionsForm
+from webapp.datasets.models import Upload
 from webapp.predictions import services
-from webapp.results.models import TrainedModel
-from webapp.results.services import usable_models
+from webapp.predictions.models import Batch, Prediction
+from webapp.results.views import find_model
 from webapp.searches.overview import size_rows
 
-RECENT = 10
+ROWS = 50
 
 
 class PredictionForm(OptionsForm):
@@ -23,27 +31,77 @@ class PredictionForm(OptionsForm):
     )
 
 
+class BatchForm(OptionsForm):
+    """The page's script sends the files ahead, with a progress bar, and fills in `upload`."""
+
+    upload = forms.ModelChoiceField(Upload.objects.none(), required=False, widget=forms.HiddenInput)
+    most_bytes = property(lambda self: limits.UPLOAD_BYTES.value)
+
+    def __init__(self, user: Any, data: Any) -> None:
+        super().__init__(data)
+        self.fields["upload"].queryset = Upload.objects.visible_to(user)  # type: ignore[attr-defined]
+
+
 def model_page(request: HttpRequest, pk: int) -> HttpResponse:
-    model = _find(request, pk)
+    model = find_model(request, pk)
     context = {
         "model": model,
         "recipe": model.card().preprocessing,
         "form": PredictionForm(),
         "sizes": size_rows(model.run, model.summary),
-        "recent": model.predictions.all()[:RECENT],
     }
     return render(request, "predictions/model.html", context)
 
 
 @require_POST
 def predict(request: HttpRequest, pk: int) -> HttpResponse:
-    model, form = _find(request, pk), PredictionForm(request.POST, request.FILES)
-    prediction = None
+    return _answer(request, pk, "answer", partial(services.predict, user=request.user))
+
+
+@require_POST
+def explain(request: HttpRequest, pk: int) -> HttpResponse:
+    return _answer(request, pk, "explanation", services.explain)
+
+
+def batches(request: HttpRequest, pk: int) -> HttpResponse:
+    model, form = (
+        find_model(request, pk),
+        BatchForm(request.user, request.POST if request.method == "POST" else None),
+    )
     if form.is_valid():
         with form.showing_errors():
-            prediction = services.predict(model, request.user, **form.cleaned_data)
-    return render(request, "predictions/answer.html", {"form": form, "prediction": prediction})
+            files: Any = request.FILES.getlist("file")
+            return redirect(services.start_batch(model, request.user, files, **form.cleaned_data))
+    page = Paginator(model.batches.all(), ROWS).get_page(request.GET.get("page"))
+    context = {"model": model, "form": form, "batches": page, "recipe": model.card().preprocessing}
+    return render(request, "predictions/batches.html", context)
 
 
-def _find(request: HttpRequest, pk: int) -> TrainedModel:
-    return get_object_or_404(usable_models().visible_to(request.user), pk=pk)
+def batch(request: HttpRequest, pk: int) -> HttpResponse:
+    found = get_object_or_404(Batch.objects.visible_to(request.user), pk=pk)
+    context = {
+        "model": found.model,
+        "batch": found,
+        "page": _page(request, found.predictions.order_by("pk")),
+    }
+    return render(request, "predictions/batch.html", context)
+
+
+def history(request: HttpRequest, pk: int) -> HttpResponse:
+    model = find_model(request, pk)
+    context = {"model": model, "page": _page(request, model.predictions.all())}
+    return render(request, "predictions/history.html", context)
+
+
+def _page(request: HttpRequest, predictions: QuerySet[Prediction]) -> Page:
+    rows = predictions.select_related("user").defer("slices")
+    return Paginator(rows, ROWS).get_page(request.GET.get("page"))
+
+
+def _answer(request: HttpRequest, pk: int, name: str, ask: Callable[..., object]) -> HttpResponse:
+    model, form = find_model(request, pk), PredictionForm(request.POST, request.FILES)
+    context: dict[str, Any] = {"model": model, "form": form}
+    if form.is_valid():
+        with form.showing_errors():
+            context[name] = ask(model, **form.cleaned_data)
+    return render(request, f"predictions/{name}.html", context)

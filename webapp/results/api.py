@@ -1,51 +1,84 @@
-from typing import Any
-
-from django.http import FileResponse
+from django.http import FileResponse, HttpResponse
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
 
-from nas_engine.spaces.baselines import reference_sizes
 from webapp.common.api import OwnedViewSet
-from webapp.results import services
-from webapp.results.models import TrainedModel
-
-
-class TrainedModelSerializer(serializers.ModelSerializer):
-    name = serializers.CharField(source="run.name")
-    classes = serializers.ListField(child=serializers.CharField())
-    trial = serializers.IntegerField(source="summary.trial")
-    members = serializers.ListField(source="summary.members", child=serializers.IntegerField())
-    parameters = serializers.IntegerField(source="summary.parameters")
-    multiply_adds = serializers.IntegerField(source="summary.multiply_adds")
-    val_loss = serializers.FloatField(source="summary.val_loss")
-    val_accuracy = serializers.FloatField(source="summary.val_accuracy")
-    val_balanced_accuracy = serializers.FloatField(source="summary.val_balanced_accuracy")
-    val_auc = serializers.FloatField(source="summary.val_auc", allow_null=True)
-    reference_sizes = serializers.SerializerMethodField()
-
-    class Meta:
-        model = TrainedModel
-        fields = [
-            *("id", "name", "run", "status", "created", "classes", "trial", "members"),
-            *("parameters", "multiply_adds", "reference_sizes"),
-            *("val_loss", "val_accuracy", "val_balanced_accuracy", "val_auc"),
-        ]
-
-    def get_reference_sizes(self, model: TrainedModel) -> dict[str, Any]:
-        problem = model.run.problem
-        sizes = reference_sizes(problem.input, problem.classes, model.run.settings)
-        return {title: size.record() for title, size in sizes.items()}
+from webapp.common.downloads import csv_download, download
+from webapp.results import evidence, services
+from webapp.results.models import Evaluation
+from webapp.results.serializers import (
+    EvaluationDetailSerializer,
+    EvaluationSerializer,
+    ModelDetailSerializer,
+    NewEvaluationSerializer,
+    PictureSerializer,
+    ReportSerializer,
+    ThresholdSerializer,
+    TrainedModelSerializer,
+)
 
 
 class ModelViewSet(OwnedViewSet):
     queryset = services.usable_models()
-    serializer_class = TrainedModelSerializer
+
+    def get_serializer_class(self) -> type[BaseSerializer]:
+        return TrainedModelSerializer if self.action == "list" else ModelDetailSerializer
 
     @extend_schema(responses={(200, "application/zip"): bytes})
     @action(["get"], detail=True)
     def download(self, request: Request, pk: int) -> FileResponse:
-        """The model folder: ONNX, safetensors and JSON."""
+        """The model folder: ONNX, safetensors, JSON and a model card."""
         file = services.zipped(self.get_object())
         return FileResponse(file, as_attachment=True, filename=f"mednas-model-{pk}.zip")
+
+    @extend_schema(request=NewEvaluationSerializer, responses={201: EvaluationDetailSerializer})
+    @action(["post"], detail=True)
+    def evaluate(self, request: Request, pk: int) -> Response:
+        """Score the test split or another dataset, on the record. Asking again adds nothing."""
+        model, given = self.get_object(), self.given(NewEvaluationSerializer)
+        evaluation = evidence.evaluate(model, request.user, **given)
+        return Response(EvaluationDetailSerializer(evaluation).data, status=201)
+
+    @extend_schema(request=ThresholdSerializer)
+    @action(["post"], detail=True)
+    def threshold(self, request: Request, pk: int) -> Response:
+        """Set the threshold for a sensitivity on the validation scans."""
+        evidence.set_threshold(self.get_object(), **self.given(ThresholdSerializer))
+        return self.retrieve(request)
+
+    @extend_schema(parameters=[ReportSerializer], responses={(200, "text/html"): str})
+    @action(["get"], detail=True)
+    def report(self, request: Request, pk: int) -> HttpResponse:
+        """All that has been scored, as one self-contained file."""
+        text = evidence.report(self.get_object(), request.user, **self.asked(ReportSerializer))
+        return download(text, "text/html; charset=utf-8", f"mednas-report-{pk}.html")
+
+
+class EvaluationViewSet(OwnedViewSet):
+    queryset = Evaluation.objects.select_related("version", "user")
+
+    def get_serializer_class(self) -> type[BaseSerializer]:
+        return EvaluationSerializer if self.action == "list" else EvaluationDetailSerializer
+
+    @extend_schema(responses={(200, "text/csv"): str})
+    @action(["get"], detail=True)
+    def predictions(self, request: Request, pk: int) -> HttpResponse:
+        """Each scan's probabilities and answer."""
+        from nas_engine.report.tables import predictions_csv
+
+        evaluation = evidence.finished(self.get_object())
+        text = predictions_csv(evidence.study_of(evaluation.model), evaluation.name)
+        return csv_download(text, f"mednas-evaluation-{pk}.csv")
+
+    @extend_schema(parameters=[PictureSerializer], responses={(200, "image/png"): bytes})
+    @action(["get"], detail=True, url_path="mistakes/<int:number>")
+    def mistake(self, request: Request, pk: int, number: int) -> HttpResponse:
+        """One of the results' `mistakes` as the network saw it, or its heat map."""
+        from nas_engine.report.document import mistake_picture
+
+        evaluation = evidence.finished(self.get_object())
+        study, heat = evidence.study_of(evaluation.model), self.asked(PictureSerializer)["heat_map"]
+        return HttpResponse(mistake_picture(study, evaluation.name, number, heat), "image/png")

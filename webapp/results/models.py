@@ -1,11 +1,13 @@
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
 from nas_engine.serving.card import ModelCard
 from webapp.accounts.models import OwnedQuerySet
+from webapp.datasets.models import DatasetVersion
 from webapp.jobs.models import Job
 from webapp.searches.models import Run
 
@@ -38,3 +40,45 @@ class TrainedModel(Job):
 
     def card(self) -> ModelCard:
         return ModelCard.load(self.folder)
+
+
+class Evaluations(OwnedQuerySet["Evaluation"]):
+    def visible_to(self, user: Any) -> Self:
+        """One on another dataset shows that dataset's scans, so it needs access to both."""
+        theirs = DatasetVersion.objects.filter(dataset__project__members=user.pk or 0)
+        return (
+            super().visible_to(user).filter(models.Q(version=None) | models.Q(version__in=theirs))
+        )
+
+
+class Evaluation(Job):
+    """Scoring a model on its validation split, its test split or another dataset."""
+
+    queue = "imports"
+    work = "webapp.results.work.Evaluate"
+
+    model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="evaluations")
+    # The engine's name for the scoring: val, test or external-…
+    name = models.CharField(max_length=40)
+    version = models.ForeignKey(DatasetVersion, models.PROTECT, null=True, related_name="+")
+    class_map = models.JSONField(default=dict)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+
+    members_path: ClassVar = f"model__{TrainedModel.members_path}"
+    objects = Evaluations.as_manager()
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["model", "name"], name="one_evaluation")]
+
+    def __str__(self) -> str:
+        return (
+            str(self.version) if self.version else {"val": "Validation", "test": "Test"}[self.name]
+        )
+
+    def get_absolute_url(self) -> str:
+        return reverse("evaluation", args=[self.pk])
+
+    @property
+    def split(self) -> str:
+        return self.name.partition("-")[0]

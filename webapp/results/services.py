@@ -4,10 +4,11 @@ from zipfile import ZipFile
 
 from django.conf import settings
 
+from nas_engine.serving.card import CARD, GRAPH, README, WEIGHTS
 from webapp.accounts.models import OwnedQuerySet
 from webapp.jobs.models import Status
 from webapp.jobs.queueing import enqueue
-from webapp.results.models import TrainedModel
+from webapp.results.models import Evaluation, TrainedModel
 from webapp.searches import progression
 from webapp.searches.models import Run
 
@@ -19,18 +20,22 @@ def conclude(run: Run, **_: Any) -> None:
         enqueue(model)
     elif model.done:
         progression.finish(run)
+        enqueue(Evaluation.objects.get_or_create(model=model, name="val")[0])
     elif model.status == Status.FAILED:
         progression.fail(run, model.error)
 
 
 def usable_models() -> OwnedQuerySet[TrainedModel]:
-    return TrainedModel.objects.filter(status=Status.DONE).select_related("run__version__dataset")
+    return TrainedModel.objects.filter(run__status=Status.DONE).select_related(
+        "run__version__dataset"
+    )
 
 
 def zipped(model: TrainedModel) -> IO[bytes]:
     file = TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR)  # noqa: SIM115 (the response closes it)
     with ZipFile(file, "w") as archive:
-        for path in sorted(model.folder.iterdir()):
-            archive.write(path, path.name)
+        for name in (CARD, GRAPH, WEIGHTS):
+            archive.write(model.folder / name, name)
+        archive.writestr(README, model.card().readme())
     file.seek(0)
     return file

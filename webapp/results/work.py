@@ -1,7 +1,9 @@
 from typing import Any
 
-from webapp.jobs.claims import Claim
-from webapp.results.models import TrainedModel
+from nas_engine.study.scorer import score
+from webapp.jobs.claims import Claim, Work
+from webapp.results.evidence import study_of, target_of
+from webapp.results.models import Evaluation, TrainedModel
 from webapp.searches.progression import history
 from webapp.searches.work import RunWork
 
@@ -13,3 +15,9 @@ class Export(RunWork[TrainedModel]):
         run = self.run
         card = export_model(run.settings, history(run), run.workspace, self.job.folder)
         return {"classes": card.classes, "summary": card.summary()}
+
+
+class Evaluate(Work[Evaluation]):
+    def do(self, claim: Claim) -> dict[str, Any]:
+        score(study_of(self.job.model), target_of(self.job), claim.progress)
+        return {}

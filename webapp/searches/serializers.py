@@ -99,6 +99,7 @@ class TrialSerializer(serializers.Serializer):
     train_images = serializers.IntegerField(allow_null=True)
     epoch_images = serializers.IntegerField(allow_null=True)
     flips = serializers.CharField(allow_null=True)
+    hardware = serializers.CharField(allow_null=True)
     train_seconds = serializers.FloatField(allow_null=True)
     seconds = serializers.FloatField(allow_null=True)
 

@@ -1,0 +1,43 @@
+"""Finding, in another dataset, the patients that a model has already met."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from nas_engine.data import duplicates
+from nas_engine.data.manifest import Case
+from nas_engine.data.scan import Scan
+
+
+@dataclass(frozen=True)
+class Sketched:
+    case: Case
+    sketch: bytes
+
+    @classmethod
+    def of(cls, case: Case, images: np.ndarray) -> "Sketched":
+        """From the network's own input, so that the files' sizes and formats do not matter."""
+        pixels = images.astype(np.float32)
+        return cls(case, duplicates.sketch(Scan(pixels, pixels.shape[1:3], "float", True)))
+
+
+def overlapping(known: list[Sketched], new: list[Sketched]) -> tuple[np.ndarray, set[str]]:
+    """Which new scans to leave out, and the shared patient ids that were not reason enough.
+
+    Ids such as 17 recur among hospitals. They count once a shared picture has one id in both.
+    """
+    both = known + new
+    pairs = np.array(duplicates.near_pairs([each.sketch for each in both]), int).reshape(-1, 2)
+    links = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (len(both),) * 2)
+    pictures = connected_components(links, directed=False)[1].tolist()
+    seen = {(picture, each.case.group) for picture, each in zip(pictures, known, strict=False)}
+    offered = [(p, each.case.group) for p, each in zip(pictures[len(known) :], new, strict=True)]
+    seen_pictures = {picture for picture, _ in seen}
+    met = {group for picture, group in offered if picture in seen_pictures}
+    shared = {group for _, group in seen if group} & {group for _, group in offered if group}
+    if any(pair[1] and pair in seen for pair in offered):
+        met |= shared
+    left_out = [p in seen_pictures or (group is not None and group in met) for p, group in offered]
+    return np.array(left_out, bool), shared - met

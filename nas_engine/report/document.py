@@ -1,0 +1,69 @@
+"""The report: one HTML file that needs nothing else. The server's pages show its sections."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from nas_engine import NOTICE
+from nas_engine.errors import InputError
+from nas_engine.evaluation.decision import decide
+from nas_engine.report import methods
+from nas_engine.report.rendering import data_url, render
+from nas_engine.report.tables import tables
+from nas_engine.serving import heat_map
+from nas_engine.serving.predictor import load_predictor
+from nas_engine.spaces.outline import outline
+from nas_engine.study.comparing import load_scoring
+from nas_engine.study.results import Mistake, Results, results
+from nas_engine.study.study import Study
+from nas_engine.tables import for_spreadsheets
+
+MISTAKES_SHOWN = 12
+# The address of a mistake's picture, without or with its heat map.
+Pictures = Callable[[Mistake, bool], str]
+
+
+def report(study: Study, scorings: Sequence[str], images: bool = False) -> str:
+    found = [results(study, name) for name in scorings]
+    return render(
+        "report.html",
+        study=study,
+        notice=NOTICE,
+        summary=study.card.summary(),
+        found=found,
+        sections=[
+            section(study, each, partial(_embedded, study, each) if images else None)
+            for each in found
+        ],
+        flow=methods.flow(study),
+        methods=methods.methods(study, found),
+        outlines=[outline(member.architecture) for member in study.card.members],
+        manifest=json.dumps(methods.manifest(study, found), indent=1, ensure_ascii=False),
+    )
+
+
+def section(study: Study, found: Results, pictures: Pictures | None) -> str:
+    made = tables(study, found)
+    return render(
+        "section.html",
+        found=found,
+        mistakes=found.mistakes[:MISTAKES_SHOWN],
+        pictures=pictures,
+        tables={name: data_url(for_spreadsheets(text), "text/csv") for name, text in made.items()},
+    )
+
+
+def mistake_picture(study: Study, name: str, number: int, heat: bool) -> bytes:
+    scoring, card = load_scoring(study.folder(name)), study.card
+    if number >= len(images := scoring.arrays["worst_images"]):
+        raise InputError(f"The pictures are numbered 0 to {len(images) - 1}.")
+    if not heat:
+        return heat_map.picture(images[number])
+    rows = scoring.images
+    scan = rows.where(rows.cases == rows.cases[scoring.arrays["worst_rows"][number]]).scans()
+    answer = card.classes[decide(scan.probabilities, card.decision)[0]]
+    return heat_map.explain(load_predictor(study.model), images[number][None], answer)[1]
+
+
+def _embedded(study: Study, found: Results, mistake: Mistake, heat: bool) -> str:
+    return data_url(mistake_picture(study, found.name, mistake.number, heat), "image/png")

@@ -1,0 +1,169 @@
+"""A methods paragraph, the flow of cases and a manifest, from the recorded facts alone."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from nas_engine.data.manifest import SPLITS
+from nas_engine.data.store import Store
+from nas_engine.report.rendering import counted
+from nas_engine.spaces.baselines import title
+from nas_engine.study.results import Results
+from nas_engine.study.study import Study
+
+STRATEGIES = {
+    "hill-climbing": "hill climbing with network morphisms (Kwasigroch et al. 2020)",
+    "evolution": "aging evolution over cells (Real et al. 2019; Bargagna et al. 2024)",
+    "random-morphisms": "random search over chains of network morphisms",
+    "random-cells": "random search over cells",
+}
+OPTIMISERS = {"muon": "Muon and AdamW", "adamw": "AdamW", "adam": "Adam", "sgd": "SGD"}
+FLIPS = {"none": "", "horizontal": "horizontal flips", "both": "horizontal and vertical flips"}
+SPLIT_NAMES = {"train": "Training", "val": "Validation", "test": "Test"}
+
+
+def flow(study: Study) -> list[dict[str, Any]]:
+    """For each split, what was listed and what reached the network."""
+    manifest, store, rows = study.manifest, Store(study.store), []
+    for name in SPLITS:
+        split = store.split(name)
+        cases = np.unique(split.cases)
+        rows.append(
+            {
+                "name": SPLIT_NAMES[name],
+                "listed": sum(case.split == name for case in manifest.cases),
+                "scans": len(cases),
+                "patients": len(np.unique(split.groups)),
+                "images": len(split),
+                "classes": Counter(manifest.cases[index].label for index in cases),
+            }
+        )
+    return rows
+
+
+def methods(study: Study, results: list[Results]) -> str:
+    return " ".join([*_data(study), *_training(study), *_evaluation(study, results)])
+
+
+def manifest(study: Study, results: list[Results]) -> dict[str, Any]:
+    card, history = study.card, study.history()
+    facts = {"title", "scored_at", "models_scored", "class_map"}
+    return {
+        "format_version": 1,
+        "run": study.title,
+        "preset": study.preset,
+        "working_seconds": round(study.seconds, 1),
+        "dataset": study.dataset,
+        "data_fingerprint": card.data_fingerprint,
+        "import_options": study.manifest.options.model_dump(mode="json"),
+        "settings": study.settings.model_dump(mode="json"),
+        "seeds": {
+            "run": study.settings.seed,
+            "served_trials": {each.trial: history[each.trial].spec.seed for each in card.members},
+        },
+        **card.model_dump(mode="json", include={"versions", "hardware", "calibration", "decision"}),
+        "preprocessing": card.preprocessing.model_dump(mode="json"),
+        "evaluations": [each.model_dump(mode="json", include=facts) for each in results],
+    }
+
+
+def _data(study: Study) -> Iterator[str]:
+    data, recipe, splits = study.manifest, study.card.preprocessing, flow(study)
+    scans = counted(sum(each["scans"] for each in splits), "volume" if recipe.volumes else "image")
+    counts = ", ".join(f"{each['scans']:,} for {each['name'].lower()}" for each in splits)
+    classes = f"{len(data.classes)} classes ({', '.join(data.classes)})"
+    if data.has_groups:
+        patients = sum(each["patients"] for each in splits)
+        yield f"We used {scans} of {patients:,} patients or lesions, in {classes}."
+        yield f"The split ({counts}) kept each of them on one side."
+    else:
+        yield f"We used {scans} in {classes}: {counts}. Patient ids were not available."
+    crops = {
+        "none": "",
+        "mask": f"cropped to the mask with a {recipe.crop_margin:.0%} margin, ",
+        "centre": "cropped to their centre, ",
+        "box": "cropped to a fixed box, ",
+    }
+    chosen = {"all": "", "mask": " through the mask"}.get(recipe.slice_choice, " in a chosen range")
+    what = f"The {recipe.slice_axis} slices{chosen}" if recipe.volumes else "Images"
+    pixel = f" of {recipe.pixel_mm:.3g} mm" if recipe.pixel_mm else ""
+    yield (
+        f"{what}{f', in {recipe.units},' if recipe.units else ''} were {crops[recipe.crop]}"
+        f"resampled to {recipe.height}×{recipe.width} pixels{pixel} and standardised with the "
+        "training split's mean and standard deviation."
+    )
+
+
+def _training(study: Study) -> Iterator[str]:
+    settings, card, history = study.settings, study.card, study.history()
+    tool = f"mednas {card.versions.get('mednas', '')}".strip()
+    cost = f"{study.seconds / 60:.1f} minutes" + "".join(
+        f" on {name}" for name in card.hardware[:1]
+    )
+    if settings.model:
+        yield f"We trained one fixed network, {title(settings.model)}, with {tool} for {cost}."
+    else:
+        tried = sum(t.spec.stage in ("start", "search") and t.status == "done" for t in history)
+        measure = "AUC" if settings.select_by == "auc" else settings.select_by
+        yield (
+            f"The network was found by {STRATEGIES[settings.strategy]} with {tool}, which trained "
+            f"{counted(tried, 'candidate')} and selected among them by validation {measure}. "
+            f"Search and training took {cost} (seed {settings.seed})."
+        )
+    best = history[card.members[0].trial]
+    shift = (
+        f"{settings.shift:.0%}"
+        if settings.shift_pixels is None
+        else f"{settings.shift_pixels} pixels"
+    )
+    changes = [
+        f"rotation up to {settings.rotation:g}°" if settings.rotation else "",
+        f"shifts up to {shift}" if settings.shift_pixels or settings.shift else "",
+        f"zoom up to {settings.zoom:.0%}" if settings.zoom else "",
+        FLIPS[best.spec.flips(settings)],
+    ]
+    yield (
+        f"Training used {OPTIMISERS[settings.optimiser]} with a {settings.schedule} schedule"
+        f"{', upsampled classes' if settings.upsample else ''} and these augmentations: "
+        f"{', '.join(filter(None, changes)) or 'none'}."
+    )
+    served = (
+        "a single network"
+        if len(card.members) == 1
+        else f"the mean of {len(card.members)} networks"
+    )
+    flips = f", averaged over {FLIPS[card.flips]}" if card.flips != "none" else ""
+    pretrained = getattr(
+        best.spec.architecture, "pretrained", best.spec.architecture.kind == "timm"
+    )
+    yield (
+        f"The final model is {served} ({card.summary()['parameters']:,} parameters){flips}, "
+        f"trained from {'published' if pretrained else 'random'} weights."
+    )
+
+
+def _evaluation(study: Study, results: list[Results]) -> Iterator[str]:
+    if study.card.calibration:
+        yield "A temperature and class biases were fitted on the validation split."
+    yield study.card.rule
+    if not any(each.split == "test" for each in results):
+        yield "The test split has not been scored."
+    for each in (each for each in results if each.models_scored):
+        where = each.title[0].lower() + each.title[1:]
+        yield (
+            f"The exported model was scored on the {where} on {each.scored_at:%Y-%m-%d}; "
+            f"{counted(each.models_scored or 1, 'model')} in all had been scored on that data "
+            "when this report was made."
+        )
+    if study.card.decision and study.card.decision.chosen_after_test:
+        yield "The threshold was changed after those results had been seen."
+    if study.card.preprocessing.volumes:
+        yield "A volume's probability is the mean over its slices."
+    yield (
+        "A patient's probability is the mean over their scans. The 95% intervals are Jeffreys "
+        "intervals at the effective sample size given by a bootstrap of patients (for log loss, "
+        "t intervals on a log scale); differences between models are paired by patient. No "
+        "interval is adjusted for multiple comparisons, or covers variation between training runs."
+    )

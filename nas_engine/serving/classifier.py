@@ -1,0 +1,44 @@
+"""A model folder as a PyTorch module."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from nas_engine.config import Flips
+from nas_engine.evaluation.calibration import FLOOR, Calibration
+from nas_engine.networks.building import build
+from nas_engine.serving.card import VIEWS, WEIGHTS, ModelCard
+
+
+class Classifier(nn.Module):
+    """Normalised images in, class probabilities out."""
+
+    biases: Tensor
+
+    def __init__(self, networks: list[nn.Module], flips: Flips) -> None:
+        super().__init__()
+        self.members, self.views = nn.ModuleList(networks), VIEWS[flips]
+        self.scale: float | None = None
+
+    def calibrate(self, calibration: Calibration) -> None:
+        self.scale = calibration.scale
+        self.register_buffer("biases", torch.tensor(calibration.biases), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        views = torch.cat([images.flip(axes) if axes else images for axes in self.views])
+        each = torch.cat([network(views).softmax(1) for network in self.members])
+        mean = each.view(len(self.members) * len(self.views), -1, int(each.shape[1])).mean(0)
+        if self.scale is None:
+            return mean
+        return (self.scale * mean.clamp(min=FLOOR).log() + self.biases).softmax(1)
+
+
+def load_classifier(folder: Path | str) -> Classifier:
+    card = ModelCard.load(Path(folder))
+    classifier = Classifier([build(member.architecture) for member in card.members], card.flips)
+    classifier.load_state_dict(load_file(Path(folder) / WEIGHTS))
+    if card.calibration:
+        classifier.calibrate(card.calibration)
+    return classifier.eval()

@@ -1,0 +1,32 @@
+import shutil
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+from nas_engine.data.messages import naming
+from nas_engine.data.sources import is_zip
+from nas_engine.serving.many import predict_many
+from nas_engine.serving.predictor import Predictor
+from webapp.jobs.claims import Claim, Work
+from webapp.predictions.models import Batch, Prediction
+
+
+class PredictMany(Work[Batch]):
+    def do(self, claim: Claim) -> dict[str, Any]:
+        batch = self.job
+        first, *more = islice(batch.folder.iterdir(), 2)
+        source = first if not more and first.is_file() and is_zip(first) else batch.folder
+        with naming(batch.name):
+            answers = predict_many(Predictor(batch.model.folder), source, claim.progress)
+        common = {"model": batch.model, "user": batch.user, "batch": batch}
+        rows = [Prediction(**common, **answer) for answer in answers if "label" in answer]
+        with claim.held():
+            batch.predictions.all().delete()
+            Prediction.objects.bulk_create(rows, batch_size=500)
+        refused = [answer for answer in answers if "error" in answer]
+        return {"counts": dict(Counter(row.label for row in rows)), "refused": refused}
+
+    def settled(self) -> None:
+        self.job.refresh_from_db()
+        if not self.job.active:
+            shutil.rmtree(self.job.folder, ignore_errors=True)

@@ -1,0 +1,118 @@
+"""What people do for evidence: score a model, set its threshold, take its report."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from django.db import transaction
+
+from nas_engine.errors import InputError
+from nas_engine.study.study import Study
+from nas_engine.study.targets import External, Target, full_class_map, scoring_name
+from webapp.datasets.models import Dataset, DatasetVersion
+from webapp.datasets.services import ready_version
+from webapp.home import open_ledger
+from webapp.jobs.models import ACTIVE, Status
+from webapp.jobs.queueing import enqueue
+from webapp.results.models import Evaluation, TrainedModel
+from webapp.results.services import usable_models
+from webapp.searches.progression import history
+
+if TYPE_CHECKING:
+    from nas_engine.study.results import Results
+
+
+def study_of(model: TrainedModel) -> Study:
+    ledger, version = open_ledger(), model.run.version
+
+    def study(each: TrainedModel, others: list[Study]) -> Study:
+        run = each.run
+        return Study(
+            *(run.name, run.preset, run.settings, run.seconds, partial(history, run)),
+            *(str(version), version.manifest(), run.workspace.store, each.folder, ledger, others),
+        )
+
+    return study(model, [study(other, []) for other in _compared_with(model)])
+
+
+def target_of(evaluation: Evaluation) -> Target:
+    if evaluation.version:
+        return _external(evaluation.version, evaluation.class_map)
+    return "test" if evaluation.name == "test" else "val"
+
+
+@transaction.atomic
+def evaluate(
+    model: TrainedModel,
+    user: Any,
+    dataset: Dataset | None = None,
+    class_map: Mapping[str, str] | None = None,
+) -> Evaluation:
+    """Queue the scoring of the test split or of `dataset`, also for baselines and controls."""
+    version, classes, name = None, {}, "test"
+    if dataset:
+        if dataset == model.run.version.dataset:
+            raise InputError("That is the model's own dataset. Score its test split instead.")
+        version = ready_version(dataset)
+        classes = full_class_map(version.manifest().classes, model.classes, class_map or {})
+        name = scoring_name(_external(version, classes))
+    elif class_map:
+        raise InputError("A class map applies to another dataset. Name one.")
+    elif not (model.run.version.summary or {})["splits"]["test"]:
+        raise InputError(f"{model.run.version} has no test split.")
+    fields = {"version": version, "class_map": classes, "user": user}
+    for each in (model, *_compared_with(model)):
+        evaluation, _ = Evaluation.objects.get_or_create(fields, model=each, name=name)
+        if evaluation.status == Status.FAILED:
+            evaluation.status, evaluation.error, evaluation.losses = Status.QUEUED, "", 0
+            evaluation.save()
+        if evaluation.status == Status.QUEUED:
+            enqueue(evaluation)
+    return model.evaluations.get(name=name)
+
+
+def results_of(evaluation: Evaluation) -> "Results":
+    # scikit-learn takes a second to import, which a server that only predicts need not spend.
+    from nas_engine.study.results import results
+
+    return results(study_of(finished(evaluation).model), evaluation.name)
+
+
+@transaction.atomic
+def set_threshold(model: TrainedModel, label: str | None, sensitivity: float | None) -> None:
+    from nas_engine.study import thresholds
+
+    TrainedModel.objects.select_for_update().get(pk=model.pk)
+    finished(model.evaluations.get(name="val"))
+    model.summary = thresholds.set_threshold(study_of(model), label, sensitivity).summary()
+    model.save(update_fields=["summary"])
+
+
+def report(model: TrainedModel, user: Any, images: bool) -> str:
+    from nas_engine.report import document
+
+    finished(model.evaluations.get(name="val"))
+    study, visible = study_of(model), Evaluation.objects.visible_to(user).filter(model=model)
+    names = set(visible.values_list("name", flat=True))
+    return document.report(study, [name for name in study.scorings() if name in names], images)
+
+
+def is_under_way(evaluation: Evaluation) -> bool:
+    models = [evaluation.model, *_compared_with(evaluation.model)]
+    return Evaluation.objects.filter(
+        model__in=models, name=evaluation.name, status__in=ACTIVE
+    ).exists()
+
+
+def finished(evaluation: Evaluation) -> Evaluation:
+    if not evaluation.done:
+        raise InputError(evaluation.error or "The model is still being scored. Try again shortly.")
+    return evaluation
+
+
+def _external(version: DatasetVersion, class_map: dict[str, str]) -> External:
+    return External(str(version), version.dataset.source, version.manifest(), class_map)
+
+
+def _compared_with(model: TrainedModel) -> list[TrainedModel]:
+    return list(usable_models().filter(run__compared_with=model.run).order_by("pk"))

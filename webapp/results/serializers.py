@@ -1,0 +1,101 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from nas_engine.spaces.baselines import reference_sizes
+from webapp.common.api import OwnedField, StrictSerializer
+from webapp.datasets.models import Dataset
+from webapp.results import evidence
+from webapp.results.models import Evaluation, TrainedModel
+
+
+class TrainedModelSerializer(serializers.ModelSerializer):
+    name = serializers.CharField(source="run.name")
+    classes = serializers.ListField(child=serializers.CharField())
+    trial = serializers.IntegerField(source="summary.trial")
+    members = serializers.ListField(source="summary.members", child=serializers.IntegerField())
+    parameters = serializers.IntegerField(source="summary.parameters")
+    multiply_adds = serializers.IntegerField(source="summary.multiply_adds")
+    val_loss = serializers.FloatField(source="summary.val_loss")
+    val_accuracy = serializers.FloatField(source="summary.val_accuracy")
+    val_balanced_accuracy = serializers.FloatField(source="summary.val_balanced_accuracy")
+    val_auc = serializers.FloatField(source="summary.val_auc", allow_null=True)
+    reference_sizes = serializers.SerializerMethodField()
+
+    class Meta:
+        model = TrainedModel
+        fields = [
+            *("id", "name", "run", "status", "created", "classes", "trial", "members"),
+            *("parameters", "multiply_adds", "reference_sizes"),
+            *("val_loss", "val_accuracy", "val_balanced_accuracy", "val_auc"),
+        ]
+
+    def get_reference_sizes(self, model: TrainedModel) -> dict[str, Any]:
+        problem = model.run.problem
+        sizes = reference_sizes(problem.input, problem.classes, model.run.settings)
+        return {title: size.record() for title, size in sizes.items()}
+
+
+class ModelDetailSerializer(TrainedModelSerializer):
+    decision = serializers.SerializerMethodField()
+
+    class Meta(TrainedModelSerializer.Meta):
+        fields = [*TrainedModelSerializer.Meta.fields, "decision"]
+
+    def get_decision(self, model: TrainedModel) -> dict[str, Any]:
+        card = model.card()
+        chosen = card.decision.model_dump() if card.decision else {}
+        if card.decision:
+            chosen["positive"] = card.classes[card.decision.positive]
+        return {"rule": card.rule, **chosen}
+
+
+class EvaluationSerializer(serializers.ModelSerializer):
+    split = serializers.ChoiceField(["val", "test", "external"])
+    dataset = serializers.IntegerField(source="version.dataset_id", allow_null=True)
+    class_map = serializers.DictField(child=serializers.CharField(allow_blank=True))
+    user = serializers.CharField(allow_null=True)
+
+    class Meta:
+        model = Evaluation
+        fields = [
+            *("id", "model", "split", "dataset", "class_map", "user"),
+            *("created", "status", "error", "progress"),
+        ]
+
+
+class EvaluationDetailSerializer(EvaluationSerializer):
+    results = serializers.SerializerMethodField()
+
+    class Meta(EvaluationSerializer.Meta):
+        fields = [*EvaluationSerializer.Meta.fields, "results"]
+
+    def get_results(self, evaluation: Evaluation) -> dict[str, Any] | None:
+        return evidence.results_of(evaluation).model_dump(mode="json") if evaluation.done else None
+
+
+class NewEvaluationSerializer(StrictSerializer):
+    dataset = OwnedField(
+        queryset=Dataset.objects.all(),
+        required=False,
+        allow_null=True,
+        help_text="Another dataset. Without it, the model's test split is scored.",
+    )
+    class_map = serializers.DictField(
+        child=serializers.CharField(allow_blank=True),
+        required=False,
+        help_text="From that dataset's classes to the model's, or to \"\" to leave one out.",
+    )
+
+
+class ThresholdSerializer(StrictSerializer):
+    sensitivity = serializers.FloatField(allow_null=True, help_text="As 0.95. Null: the default.")
+    label = serializers.CharField(default=None, allow_null=True, help_text="The class to find.")  # type: ignore[assignment]
+
+
+class ReportSerializer(serializers.Serializer):
+    images = serializers.BooleanField(default=False, help_text="Show the worst errors' scans.")
+
+
+class PictureSerializer(serializers.Serializer):
+    heat_map = serializers.BooleanField(default=False)
