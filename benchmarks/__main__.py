@@ -12,6 +12,8 @@ SPEED = [
     ["training_speed", "--float32"],
     ["paper_time"],
     ["server_speed"],
+    ["evaluation_speed"],
+    ["dashboard_speed"],
 ]
 data = sys.argv[1:]
 for module, *options in SPEED + ([["quality", *data, "--folds"], ["quality", *data]] * len(data)):

@@ -24,8 +24,16 @@ from nas_engine.training.device import open_device
 from webapp.cli import app
 from webapp.demo.cohorts import LESIONS
 
-SEARCH = {"trials": 13, "image_size": 32, "start_epochs": 2, "search_epochs": 1, "final_epochs": 2}
-ONE_EPOCH = {"model": "start", "final_epochs": 1, "upsample": False}
+MEDNAS = (sys.executable, "-m", "webapp.cli")
+SEARCH = {
+    "trials": 13,
+    "image_size": 32,
+    "start_epochs": 2,
+    "search_epochs": 1,
+    "final_epochs": 2,
+    "finalists": 1,
+}
+ONE_EPOCH = {"model": "start", "final_epochs": 1, "upsample": False, "average_flips": False}
 MODELS = {
     "auto start, 64 px": ("auto", {"image_size": 64}),
     "paper-skin start, 224 px": ("paper-skin", {}),
@@ -33,11 +41,9 @@ MODELS = {
 
 
 @contextmanager
-def serving(*arguments: str) -> Iterator[str]:
-    """Run a server module, and give the address that it prints."""
-    with subprocess.Popen(
-        [sys.executable, "-m", *arguments], stdout=subprocess.PIPE, text=True
-    ) as server:
+def serving(*command: str) -> Iterator[str]:
+    """Run a server, and give the address that it prints."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             yield server.stdout.readline().split()[-1]
@@ -48,9 +54,7 @@ def serving(*arguments: str) -> Iterator[str]:
 class Api:
     def __init__(self, address: str) -> None:
         for command in ("adduser", "token"):
-            printed = subprocess.check_output(
-                [sys.executable, "-m", "webapp.cli", command, "bench"]
-            )
+            printed = subprocess.check_output([*MEDNAS, command, "bench"])
         self.root, self.session = f"{address}/api/v1/", requests.Session()
         self.session.headers["Authorization"] = f"Token {printed.decode().strip()}"
 
@@ -103,7 +107,9 @@ def compare_predictions(api: Api, scratch: Path) -> None:
         ZipFile(io.BytesIO(api.session.get(f"{model}download/").content)).extractall(
             scratch / preset
         )
-        with serving("benchmarks.plain_server", str(scratch / preset)) as plain_address:
+        with serving(
+            sys.executable, "-m", "benchmarks.plain_server", str(scratch / preset)
+        ) as plain_address:
             for size, picture in pictures.items():
                 addresses = (plain_address, f"{model}predict/")
                 plain, ours = medians([partial(_post, api, to, picture) for to in addresses], 30)
@@ -122,7 +128,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["MEDNAS_HOME"] = f"{scratch}/home"
         os.environ.pop("DATABASE_URL", None)
-        with serving("webapp.cli", "serve", "--port", "0") as address:
+        with serving(*MEDNAS, "serve", "--port", "0") as address:
             api = Api(address)
             compare_searches(api, Path(scratch))
             compare_predictions(api, Path(scratch))

@@ -156,7 +156,7 @@ class Final(Group):
         None, "Final restarts", "Epochs between warm restarts in final training.", 1, 10000
     )
     final_share: float = setting(
-        0.65, "Final share", "The most of a time budget kept for final training.", 0.05, 0.9
+        0.75, "Final share", "The most of a time budget kept for final training.", 0.05, 0.9
     )
     repeats: int = setting(1, "Repeats", "Independent searches, which share the budget.", 1, 50)
     ensemble: bool = setting(True, "Ensemble", "Serve the mean of all finalists, or else the best.")

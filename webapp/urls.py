@@ -1,10 +1,12 @@
 from django.urls import include, path
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.routers import SimpleRouter
 
 from webapp import views
 from webapp.accounts import views as accounts
-from webapp.accounts.api import ProjectViewSet
+from webapp.accounts.api import ProjectViewSet, TokenViewSet
+from webapp.common import errors
 from webapp.datasets import views as datasets
 from webapp.datasets.api import DatasetViewSet, UploadViewSet
 from webapp.predictions import views as predictions
@@ -12,11 +14,13 @@ from webapp.predictions.api import BatchViewSet, PredictingViewSet, PredictionVi
 from webapp.results import views as results
 from webapp.results.api import EvaluationViewSet
 from webapp.searches import views as searches
+from webapp.searches import views_many as many
 from webapp.searches import views_new as new_search
 from webapp.searches.api import RunViewSet
 
 router = SimpleRouter(use_regex_path=False)
 router.register("projects", ProjectViewSet, "api-project")
+router.register("tokens", TokenViewSet, "api-token")
 router.register("uploads", UploadViewSet, "api-upload")
 router.register("datasets", DatasetViewSet, "api-dataset")
 router.register("runs", RunViewSet, "api-run")
@@ -27,9 +31,15 @@ router.register("predictions", PredictionViewSet, "api-prediction")
 
 api = [
     *router.urls,
-    path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("docs/", SpectacularSwaggerView.as_view(url_name="schema"), name="api-docs"),
+    path(
+        "schema/",
+        SpectacularAPIView.as_view(content_negotiation_class=DefaultContentNegotiation),
+        name="schema",
+    ),
+    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
 ]
+
+handler400, handler404, handler500 = errors.bad_request, errors.not_found, errors.server_error
 
 urlpatterns = [
     path("", views.home, name="home"),
@@ -47,6 +57,10 @@ urlpatterns = [
     path("datasets/<int:pk>/problems.txt", datasets.problems, name="dataset-problems"),
     path("datasets/<int:pk>/correct/", datasets.correct, name="correct-dataset"),
     path("datasets/<int:pk>/delete/", datasets.delete, name="delete-dataset"),
+    path("runs/", many.index, name="runs"),
+    path("runs/compare/", many.compare, name="compare"),
+    path("runs/<int:pk>/describe/", searches.describe, name="describe-run"),
+    path("runs/<int:pk>/trials/<int:number>/train/", searches.train, name="train-trial"),
     path("runs/new/", new_search.start, name="new-run"),
     path("runs/new/estimate/", new_search.estimate, name="estimate"),
     path("runs/new/preview/", new_search.preview, name="preview"),

@@ -5,7 +5,7 @@ import numpy as np
 from nas_engine.errors import InputError
 from nas_engine.spaces.values import Value
 
-HEALTHY = {"0", "no", "false", "negative", "neg", "normal", "benign", "control", "healthy"}
+HEALTHY = {"0", "no", "none", "false", "negative", "neg", "normal", "benign", "control", "healthy"}
 
 
 class Decision(Value):

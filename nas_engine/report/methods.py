@@ -103,7 +103,8 @@ def _training(study: Study) -> Iterator[str]:
         f" on {name}" for name in card.hardware[:1]
     )
     if settings.model:
-        yield f"We trained one fixed network, {title(settings.model)}, with {tool} for {cost}."
+        name = study.origin or title(settings.model)
+        yield f"We trained one fixed network, {name}, with {tool} for {cost}."
     else:
         tried = sum(t.spec.stage in ("start", "search") and t.status == "done" for t in history)
         measure = "AUC" if settings.select_by == "auc" else settings.select_by

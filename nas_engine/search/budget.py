@@ -8,7 +8,7 @@ from nas_engine.search.trials import Training, Trial
 
 # Exporting takes a fixed time, and one pass over the validation split.
 EXPORT_SECONDS, EXPORT_SHARE = 2.0, 0.015
-START_SHARE = 0.15
+START_SHARE = 0.1
 # With fewer epochs for each member, an ensemble loses to one network trained for longer.
 AMPLE_EPOCHS = 40
 # However tight the budget, a network may grow by this much.

@@ -44,6 +44,18 @@ def measured_speed(trials: Iterable[Trial]) -> float | None:
     return work / seconds if seconds else None
 
 
+def planned_epochs(settings: Settings) -> float:
+    """Of a run that counts bound, as passes over all of the training data."""
+    final = settings.final_epochs or 1
+    if settings.model:
+        return final * (settings.repeats + settings.retrains)
+    first = settings.search_epochs if settings.uses_cells else settings.start_epochs
+    count = _search_trials(settings)
+    search = (first + (count - 1) * settings.search_epochs) * settings.search_fraction
+    finals = min(settings.finalists, count) * final
+    return settings.repeats * (search + finals) + settings.retrains * final
+
+
 def _rehearse(settings: Settings, problem: Problem) -> tuple[float, list[Trial]]:
     """The work of a run, scaled up from its first repeat."""
     count = _search_trials(settings)

@@ -27,6 +27,8 @@ class Problem(Value):
     classes: int
     train_images: int
     val_images: int
+    # A network that an earlier search found, to train in the start's place.
+    found: Architecture | None = None
 
     @classmethod
     def of(cls, summary: Mapping[str, Any], settings: Settings, slices: float = 1) -> "Problem":
@@ -75,7 +77,7 @@ class Space:
 
     def fixed(self, name: str) -> Architecture:
         if name == "start":
-            return self.start(Random(self.settings.seed))
+            return self.problem.found or self.start(Random(self.settings.seed))
         return baseline(name, self.problem.input, self.problem.classes, self.settings)
 
     def start(self, rng: Random) -> LayerNet | CellNet:

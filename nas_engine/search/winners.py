@@ -18,8 +18,9 @@ def kept(settings: Settings, final: Trial, parent: Trial) -> Trial:
 
 def finalists(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
     """The networks that have had a final training, best first."""
+    by_number = {trial.spec.number: trial for trial in history}
     finals = [
-        trial if trial.spec.parent is None else kept(settings, trial, history[trial.spec.parent])
+        trial if trial.spec.parent is None else kept(settings, trial, by_number[trial.spec.parent])
         for trial in history
         if trial.spec.stage in ("final", "fixed") and trial.outcome
     ]

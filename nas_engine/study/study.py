@@ -26,6 +26,8 @@ class Study:
     ledger: Ledger
     # Its finished baselines and controls.
     others: Sequence["Study"] = ()
+    # Where its network came from, if from an earlier search.
+    origin: str = ""
 
     @cached_property
     def card(self) -> ModelCard:

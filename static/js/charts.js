@@ -1,23 +1,86 @@
-// Draws the figures that the server put in the page, and again after each live update.
-const options = { responsive: true, displaylogo: false, modeBarButtons: [["resetScale2d", "toImage"]] };
+// Fetches the page's figures, draws each as it comes into view, and again when the run moves on.
+const holder = document.querySelector("[data-charts]");
+const options = { responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]] };
+const query = new URLSearchParams(holder.dataset.query);
+const charts = [...holder.querySelectorAll("[data-figure]")];
+const seen = new Set(charts.slice(0, 1));
+let figures = {};
+let revision;
+let requests = 0;
 
-function drawCharts() {
-  const figures = JSON.parse(document.getElementById("figures").textContent);
-  for (const chart of document.querySelectorAll("[data-figure]")) {
-    const figure = figures[chart.dataset.figure];
-    const text = JSON.stringify(figure);
-    if (text === chart.drawn) continue;
-    const first = !chart.drawn;
-    chart.drawn = text;
-    Plotly.react(chart, figure.data, figure.layout, options);
-    if (first) chart.on("plotly_click", (event) => openTrial(chart, event.points[0].customdata));
+async function refresh() {
+  const request = ++requests;
+  const reply = await fetch(`${holder.dataset.charts}?${query}`).catch(() => null);
+  document.getElementById("unreachable").hidden = Boolean(reply?.ok);
+  if (!reply?.ok) return void (revision = undefined);
+  const fetched = await reply.json();
+  if (request !== requests) return;
+  figures = fetched;
+  seen.forEach(draw);
+}
+
+async function draw(chart) {
+  const figure = figures[chart.dataset.figure];
+  const text = JSON.stringify(figure);
+  if (!figure || text === chart.drawn) return;
+  const first = !chart.drawn;
+  chart.drawn = text;
+  if ("shown" in figure) sizeTree(chart, figure);
+  await Plotly.react(chart, structuredClone(figure.data), structuredClone(figure.layout), options);
+  if (!first) return;
+  chart.on("plotly_click", ({ points }) => follow(points[0]));
+  if (figure.focus) scrollToFocus(chart, figure);
+}
+
+function sizeTree(chart, figure) {
+  chart.style.minWidth = `${figure.width ?? 0}px`;
+  chart.style.height = `${Math.max(figure.height ?? 540, 300)}px`;
+  // Folding or unfolding moves every point, so only then is the zoom given up.
+  figure.layout.uirevision = `kept ${query}`;
+  figure.layout.height = chart.clientHeight;
+  figure.layout.width = chart.clientWidth;
+  const button = document.getElementById("whole-tree");
+  button.hidden = figure.shown === figure.trials && !query.has("whole");
+  button.textContent = query.has("whole") ? "Show the best one's line" : `Show all ${figure.trials.toLocaleString("en")}`;
+}
+
+function scrollToFocus(chart, { focus: [x, y], layout }) {
+  const share = (value, [from, to]) => (value - from) / (to - from);
+  const frame = chart.parentElement;
+  frame.scrollLeft = share(x, layout.xaxis.range) * chart.clientWidth - frame.clientWidth * 0.7;
+  frame.scrollTop = (1 - share(y, layout.yaxis.range)) * chart.clientHeight - frame.clientHeight / 2;
+}
+
+function follow({ customdata, data }) {
+  if (customdata === undefined || !holder.dataset.trials) return;
+  if (data.meta !== "open") return void (location.href = `${holder.dataset.trials}${customdata}/`);
+  query.append("open", customdata);
+  refresh();
+}
+
+function refreshIfMoved() {
+  const now = document.getElementById("state")?.dataset.revision ?? "";
+  if (now !== revision) refresh();
+  revision = now;
+}
+
+holder.addEventListener("click", ({ target }) => {
+  if (target.id === "whole-tree") {
+    query.has("whole") ? query.delete("whole") : query.set("whole", "true");
+    refresh();
+  } else if (target.dataset.save) {
+    const chart = target.closest(".card").querySelector("[data-figure]");
+    const size = { width: chart.clientWidth, height: chart.clientHeight, scale: target.dataset.save === "png" ? 3 : 1 };
+    Plotly.downloadImage(chart, { format: target.dataset.save, filename: chart.dataset.figure, ...size });
   }
-}
+});
 
-function openTrial(chart, number) {
-  const trials = chart.closest("[data-trials]");
-  if (trials && number !== undefined) location.href = `${trials.dataset.trials}${number}/`;
-}
-
-drawCharts();
-document.addEventListener("htmx:afterSettle", drawCharts);
+const watcher = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    seen.add(target);
+    setTimeout(draw, 0, target);
+  }
+});
+charts.forEach((chart) => watcher.observe(chart));
+refreshIfMoved();
+document.addEventListener("htmx:afterSettle", refreshIfMoved);

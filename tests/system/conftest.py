@@ -33,6 +33,11 @@ def serve(tmp_path):
         assert "Traceback" not in server.log.read_text()
 
 
+def is_fault(line):
+    """Any error but that of a connection which a test drops on purpose."""
+    return line.type == "error" and "net::ERR_FAILED" not in line.text
+
+
 @pytest.fixture
 def page():
     flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -41,8 +46,14 @@ def page():
         page, faults = browser.new_page(), []
         page.set_default_timeout(90_000)
         page.on("pageerror", faults.append)
+        page.on("console", lambda line: is_fault(line) and faults.append(line.text))
         page.on("response", lambda reply: reply.status >= 400 and faults.append(reply.url))
-        page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+        page.on(
+            "request",
+            lambda sent: (
+                sent.url.startswith(("http://127.0.0.1:", "blob:")) or faults.append(sent.url)
+            ),
+        )
         yield page
         browser.close()
     assert not faults

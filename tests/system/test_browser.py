@@ -20,6 +20,7 @@ def test_from_sign_in_to_a_prediction(serve, page, lesions, picture):
     page.get_by_role("link", name="Start a search").click()
 
     page.get_by_label("Minutes").fill("0.3")
+    page.get_by_text("Method, image size, name and baselines").click()
     page.get_by_label("Image size").fill(str(TINY["image_size"]))
     page.get_by_label("Name", exact=True).fill("<img src=x onerror=alert(1)>")
     page.get_by_text("about 18 seconds").wait_for()
@@ -34,18 +35,21 @@ def test_from_sign_in_to_a_prediction(serve, page, lesions, picture):
     trials = server.api("runs/1/trials/")["count"]
     assert early < trials
     expect(page.locator(POINTS)).to_have_count(trials)
-    for chart in ("loss", "accuracy"):
+    for chart in ("loss", "accuracy", "parameters"):
+        page.locator(f"[data-figure={chart}]").scroll_into_view_if_needed()
         expect(page.locator(f"[data-figure={chart}] .scatterlayer .point")).to_have_count(trials)
     for name in ("This model", "VGG8", "VGG11", "VGG16", "CAclassNET"):
         expect(page.locator(".sizes tr", has_text=name)).to_contain_text(re.compile(r"\d,\d{3}"))
 
+    page.locator(POINTS).nth(1).scroll_into_view_if_needed()
     page.locator(POINTS).nth(1).click(force=True)
     page.get_by_text("Loss before training").wait_for()
     page.go_back()
     use.click()
     page.locator("input[name=file]").set_input_files(picture)
     label = page.locator("#label").inner_text()
-    shown = page.locator(".probabilities .number").first.inner_text()
+    shown = page.locator(f".probabilities tr:has(td:text-is('{label}')) .number").inner_text()
+    page.locator("#heat-map").wait_for()
     answer = server.api("models/1/predict/", files={"file": picture.read_bytes()})
     assert label == answer["label"]
     assert float(shown.strip("%")) == pytest.approx(100 * answer["probabilities"][label], abs=0.051)

@@ -30,7 +30,7 @@ def test_a_worker_killed_mid_trial_loses_and_repeats_nothing(serve, mednas, lesi
         "search", lesions, "--out", tmp_path / "run", *as_options(settings), "--json"
     )
     assert lineage(trials) == lineage(undisturbed["trials"])
-    assert trials[-1]["val_loss"] == pytest.approx(undisturbed["best"]["val_loss"], abs=1e-4)
+    assert trials[-1]["val_loss"] == pytest.approx(undisturbed["trials"][-1]["val_loss"], abs=1e-4)
 
     workers = server.process.children()
     server.process.kill()

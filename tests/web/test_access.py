@@ -22,7 +22,7 @@ def routes(patterns=None, prefix=""):
 
 
 @pytest.fixture
-def addresses(finished, api, picture):
+def addresses(finished, start, api, picture):
     """Every route that needs a sign-in, pointing at the owner's things."""
     api.post(f"/api/v1/models/{finished.model.pk}/predict/", {"file": picture.open("rb")})
     batch = api.post(f"/api/v1/models/{finished.model.pk}/batches/", {"file": picture.open("rb")})
@@ -35,9 +35,14 @@ def addresses(finished, api, picture):
 
     def fill(route):
         route = re.sub(r"(\w+)/<int:pk>", lambda found: f"{found[1]}/{ids[found[1]]}", route)
-        return "/" + route.replace("<int:number>", "0")
+        return "/" + route.replace("<int:number>", "0").replace("<str:key>", "key")
 
-    return {route: fill(route) for route in routes() if route not in PUBLIC}
+    both = f"?run={finished.pk}&run={start().pk}"
+    return {
+        route: fill(route) + both * ("compare" in route)
+        for route in routes()
+        if route not in PUBLIC
+    }
 
 
 def test_every_route_needs_a_sign_in_and_shows_only_ones_own(addresses, owner, outsider):
@@ -52,7 +57,7 @@ def test_every_route_needs_a_sign_in_and_shows_only_ones_own(addresses, owner, o
                 assert getattr(outsider[is_api], method)(address).status_code in (404, 405), route
     for name in ("datasets", "runs", "models", "predictions", "evaluations", "batches"):
         counts = [each[1].get(f"/api/v1/{name}/").json()["count"] for each in (owner, outsider)]
-        assert counts == [2 if name == "predictions" else 1, 0]
+        assert counts == [2 if name in ("predictions", "runs") else 1, 0]
     assert "lesions" not in outsider[0].get("/").text + outsider[0].get("/runs/new/").text
 
 
@@ -65,12 +70,14 @@ def test_ids_inside_requests_are_scoped_too(finished, owner, outsider, lesions):
         )
     fields = {"file": lesions.open("rb"), "project": dataset.project_id}
     assert api.post("/api/v1/datasets/", fields).status_code == 400
-    assert api.post("/api/v1/datasets/", {"upload": theirs}).json().keys() == {"upload"}
+    assert api.post("/api/v1/datasets/", {"upload": theirs}).json()["errors"].keys() == {"upload"}
     assert pages.post("/datasets/new/", {"upload": theirs}).context["form"].has_error("upload")
     assert (
         "data:image" not in pages.get(f"/runs/new/preview/?dataset={dataset.pk}&preset=auto").text
     )
     assert pages.post("/runs/new/", {"dataset": dataset.pk, "preset": "auto"}).status_code == 200
+    both = {"run": [finished.pk, finished.pk + 1]}
+    assert f"no search {finished.pk}" in api.get("/api/v1/runs/compare/", both).json()["detail"]
     assert pages.get(f"/runs/new/?like={finished.pk}").status_code == 404
 
 

@@ -27,7 +27,7 @@ def test_a_failed_import_names_the_file_and_leaves_only_the_upload(api, tmp_path
 
 def test_a_second_file_is_refused_and_not_dropped(api, lesions, hearts):
     response = api.post("/api/v1/datasets/", {"file": [lesions.open("rb"), hearts.open("rb")]})
-    assert response.status_code == 400 and "Give one" in response.json()["file"][0]
+    assert response.status_code == 400 and "Give one" in response.json()["errors"]["file"][0]
 
 
 def test_a_bad_option_keeps_nothing(api, lesions, settings):

@@ -97,10 +97,7 @@ def test_another_dataset_is_mapped_on_the_page_and_seen_only_with_access_to_it(
     page = pages.post(address, {"dataset": other["id"], "class_0": "0", "class_1": "1"}).url
     drain()
     assert "ok → regular" in pages.get(page).text
-    assert (
-        "cannot be deleted"
-        in api.delete(f"/api/v1/datasets/{other['id']}/").json()["detail"]
-    )
+    assert "cannot be deleted" in api.delete(f"/api/v1/datasets/{other['id']}/").json()["detail"]
 
     theirs = outsider[1].get("/api/v1/projects/").json()["results"][0]["id"]
     Dataset.objects.filter(pk=other["id"]).update(project=theirs)

@@ -54,5 +54,5 @@ def create_token(user: Any) -> str:
     return AuthToken.objects.create(user)[1]
 
 
-def revoke_token(user: Any, key: str) -> None:
-    AuthToken.objects.filter(user=user, token_key=key).delete()
+def revoke_token(user: Any, key: str) -> bool:
+    return bool(AuthToken.objects.filter(user=user, token_key=key).delete()[0])

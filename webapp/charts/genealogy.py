@@ -1,14 +1,14 @@
-"""Who descends from whom, a generation to a column."""
+"""Who descends from whom, and by which change."""
 
-from collections import defaultdict
-from itertools import groupby
+import re
+from collections.abc import Collection
+from html import escape
 from statistics import quantiles
 from typing import Any
 
-from webapp.charts import style
-from webapp.charts.nodes import Node
+from webapp.charts import style, tree
+from webapp.charts.nodes import MEASURES, Node, measure_of
 
-Places = dict[int, tuple[int, float]]
 UNSCORED: dict[str, dict[str, Any]] = {
     "running": {"symbol": "circle-open-dot", "color": style.ORANGE, "line": {"width": 2}},
     "queued": {"symbol": "circle-open", "color": style.GREY, "line": {"width": 2}},
@@ -16,70 +16,92 @@ UNSCORED: dict[str, dict[str, Any]] = {
     "cancelled": {"symbol": "x-thin-open", "color": style.GREY, "line": {"width": 2}},
     "failed": {"symbol": "x", "color": style.RED},
 }
+# In pixels, where changes are written out. The page scrolls a chart that needs more than it has.
+COLUMN, ROW, MARGINS = 135, 24, 110
+MOST_LABELLED = 600
+# Where an edge turns, as a share of a column.
+ELBOW = 0.1
+ON_EDGE = {"search": "unchanged", "final": "final training", "retrain": "another split"}
 
 
-def figure(nodes: list[Node], best: Node | None, evolved: bool) -> style.Figure:
-    places = lay_out(nodes)
-    size = 16 if len(nodes) <= 120 else 9 if len(nodes) <= 600 else 5
+def figure(
+    nodes: list[Node], winners: list[Node], opened: Collection[int] = (), whole: bool = False
+) -> style.Figure:
+    visible = nodes if whole else tree.shown(nodes, winners, opened)
+    places, roomy = tree.lay_out(visible), len(visible) <= MOST_LABELLED
+    size, scored = 14 if roomy else 6, [node for node in visible if node.val]
+    line = list({n.number: n for winner in winners for n in tree.ancestry(nodes, winner)}.values())
     traces = [
-        _edges(nodes, places, {"color": style.GREY, "width": 1}) | {"showlegend": False},
-        _edges(ancestry(nodes, best), places, {"color": style.ORANGE, "width": 3})
-        | {"name": "line of the best"},
+        _edges(visible, places, {"color": style.GREY, "width": 1}) | {"showlegend": False},
+        _edges(line, places, {"color": style.ORANGE, "width": 3}) | {"name": "line of the best"},
+        _labels([node for node in visible if roomy and node.parent is not None], places),
+        _markers(scored, places, _by_score(scored) | {"size": size}) | {"showlegend": False},
+        _folds(tree.hidden_below(nodes, places), places),
     ]
-    scored = [node for node in nodes if node.val]
-    traces.append(
-        _markers(scored, places, _by_loss(scored) | {"size": size}) | {"showlegend": False}
-    )
     for status, marker in UNSCORED.items():
-        if alike := [node for node in nodes if node.status == status]:
+        if alike := [node for node in visible if node.status == status]:
             traces.append(_markers(alike, places, marker | {"size": size}) | {"name": status})
-    last = max((node.generation for node in nodes), default=0)
-    xaxis = style.counting_axis("Generation" if evolved else "Iteration", last)
-    drawn = style.figure(traces, xaxis, {"visible": False})
-    drawn["layout"]["margin"]["l"] = 12
-    return drawn
+    columns, rows = zip(*places.values() or [(0, 0)], strict=True)
+    across = {"visible": False, "range": [-0.15, max(columns) + 0.55]}
+    drawn = style.figure(
+        traces, across, {"visible": False, "range": [max(rows) + 1, min(rows) - 1]}
+    )
+    drawn["layout"]["margin"] |= {"l": 8, "b": 8}
+    if roomy:
+        drawn["width"] = COLUMN * (max(columns) + 0.7) + MARGINS
+        drawn["height"] = ROW * (max(rows) - min(rows) + 2) + 40
+    if winners:
+        drawn["focus"] = places[winners[0].number]
+    return drawn | {"shown": len(visible), "trials": len(nodes)}
 
 
-def lay_out(nodes: list[Node]) -> Places:
-    """Each repeat gets a band. In a column, children stand in their parents' order."""
-    places: Places = {}
-    top = 0.0
-    for _, repeat in groupby(nodes, lambda node: node.repeat):
-        columns: dict[int, list[Node]] = defaultdict(list)
-        for node in repeat:
-            columns[node.generation].append(node)
-        height = max(map(len, columns.values()))
-        for generation, column in sorted(columns.items()):
-            column.sort(key=lambda node: 0 if node.parent is None else -places[node.parent][1])
-            for row, node in enumerate(column):
-                places[node.number] = (
-                    generation,
-                    round(top - height * (row + 0.5) / len(column), 2),
-                )
-        top -= height * 1.15
-    return places
-
-
-def ancestry(nodes: list[Node], node: Node | None) -> list[Node]:
-    line = []
-    while node:
-        line.append(node)
-        node = None if node.parent is None else nodes[node.parent]
-    return line
-
-
-def _edges(nodes: list[Node], places: Places, line: dict[str, Any]) -> dict[str, Any]:
+def _edges(nodes: list[Node], places: tree.Places, line: dict[str, Any]) -> dict[str, Any]:
     points: list[tuple[Any, Any]] = []
     for node in nodes:
         if node.parent is not None:
-            (first, row), child = places[node.parent], places[node.number]
-            # An edge that skips columns runs between the rows, or it would seem to join strangers.
-            lane = [(x, row + 0.3) for x in (first + 0.5, child[0] - 0.5) if child[0] > first + 1]
-            points += [(first, row), *lane, child, (None, None)]
+            (column, row), child = places[node.parent], places[node.number]
+            turn = round(column + ELBOW, 2)
+            points += [(column, row), (turn, row), (turn, child[1]), child, (None, None)]
     return {**_coordinates(points), "mode": "lines", "line": line, "hoverinfo": "skip"}
 
 
-def _markers(nodes: list[Node], places: Places, marker: dict[str, Any]) -> dict[str, Any]:
+def _labels(nodes: list[Node], places: tree.Places) -> dict[str, Any]:
+    def short(change: str) -> str:
+        change = re.sub(r"^operation of .*: |after |(?<= )conv(?=\d)|erage|arable", "", change)
+        return re.sub(r"^hidden state of .*:", "input", change)
+
+    def label(node: Node) -> str:
+        first = ", ".join(map(short, node.changes[:2])) + " …" * (len(node.changes) > 2)
+        return escape(first or ON_EDGE[node.stage])
+
+    starts = [places[node.number] for node in nodes]
+    return {
+        **_coordinates([(round(column - 1 + 1.3 * ELBOW, 2), row) for column, row in starts]),
+        "mode": "text",
+        "text": list(map(label, nodes)),
+        "textposition": "top right",
+        "textfont": {"size": 10},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+
+
+def _folds(hidden: dict[int, int], places: tree.Places) -> dict[str, Any]:
+    return {
+        **_coordinates([(places[number][0] + ELBOW, places[number][1] + 0.4) for number in hidden]),
+        "mode": "markers+text",
+        "marker": {"symbol": "cross", "size": 9, "color": style.BLUE},
+        "text": [f"{count:,}" for count in hidden.values()],
+        "textposition": "middle right",
+        "textfont": {"size": 10, "color": style.BLUE},
+        "hovertemplate": "Show the children of trial %{customdata}<extra></extra>",
+        "customdata": list(hidden),
+        "name": "more descendants",
+        "meta": "open",
+    }
+
+
+def _markers(nodes: list[Node], places: tree.Places, marker: dict[str, Any]) -> dict[str, Any]:
     return {
         **_coordinates([places[node.number] for node in nodes]),
         "mode": "markers",
@@ -94,15 +116,23 @@ def _coordinates(points: list[Any]) -> dict[str, list[Any]]:
     return {"x": [x for x, _ in points], "y": [y for _, y in points]}
 
 
-def _by_loss(nodes: list[Node]) -> dict[str, Any]:
-    losses = [round(node.val["loss"], 4) for node in nodes]
+def _by_score(nodes: list[Node]) -> dict[str, Any]:
+    """The better, the darker."""
+    measure = measure_of(nodes)
+    scores = [round(node.val[measure] or 0, 4) for node in nodes]
+    limits = {}
     # A few very poor trials would otherwise leave all the others one colour.
-    limits = {"cmin": min(losses), "cmax": quantiles(losses, n=10)[-1]} if len(losses) >= 10 else {}
+    if len(scores) >= 10:
+        low, *_, high = quantiles(scores, n=10)
+        ends = (min(scores), high) if measure == "loss" else (low, max(scores))
+        limits = dict(zip(("cmin", "cmax"), ends, strict=True))
+    title = {"text": f"Validation {MEASURES[measure]}", "side": "right"}
     return {
-        "color": losses,
+        "color": scores,
         "colorscale": "Viridis",
+        "reversescale": measure != "loss",
         "symbol": ["circle" if node.stage in ("start", "search") else "diamond" for node in nodes],
         "line": {"color": "white", "width": 1},
-        "colorbar": {"title": {"text": "Validation loss", "side": "right"}, "thickness": 10},
+        "colorbar": {"title": title, "thickness": 10, "lenmode": "pixels", "len": 220},
         **limits,
     }

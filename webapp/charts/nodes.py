@@ -7,6 +7,8 @@ from typing import Any
 
 from nas_engine.search.trials import Scores
 
+MEASURES = {"auc": "AUC", "loss": "loss", "accuracy": "accuracy"}
+
 
 @dataclass
 class Node:
@@ -18,13 +20,20 @@ class Node:
     changes: list[str]
     status: str
     outcome: dict[str, Any] | None
+    select_by: str
 
     @cached_property
     def val(self) -> dict[str, Any]:
         return self.outcome["val"] if self.outcome else {}
 
-    def rank(self, select_by: str) -> tuple[float, ...]:
-        return Scores(**self.val).rank(select_by)
+    @cached_property
+    def rank(self) -> tuple[float, ...]:
+        """Lower is better."""
+        return Scores(**self.val).rank(self.select_by)
+
+    @property
+    def parameters(self) -> int:
+        return (self.outcome or {})["parameters"]
 
     def summary(self) -> dict[str, Any]:
         """With the keys of a model's summary, for a run that has no model yet."""
@@ -46,8 +55,17 @@ class Node:
         """Plotly reads this as HTML."""
         result = self.status
         if self.outcome:
-            result = (
-                f"loss {self.val['loss']:.3f}, accuracy {self.val['accuracy']:.3f}<br>"
-                f"{self.outcome['parameters']:,} parameters"
-            )
+            scores = (f"{title} {self.val[n]:.3f}" for n, title in MEASURES.items() if self.val[n])
+            result = f"{', '.join(scores)}<br>{self.parameters:,} parameters"
         return f"<b>Trial {self.number}</b>: {escape(self.description)}<br>{result}"
+
+
+def comparable(nodes: list[Node]) -> list[Node]:
+    """Those with a score on the run's own validation split."""
+    return [node for node in nodes if node.val and node.stage != "retrain"]
+
+
+def measure_of(nodes: list[Node]) -> str:
+    """What selection went by. With one class in validation there is no AUC, and loss decided."""
+    first = next(iter(comparable(nodes)), None)
+    return first.select_by if first and first.val[first.select_by] is not None else "loss"

@@ -4,6 +4,7 @@ from typing import Any
 
 Figure = dict[str, Any]
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#b4bfc9"
+SERIES = [BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#000000", "#999999"]
 
 
 def axis(title: str, **extra: Any) -> dict[str, Any]:

@@ -4,18 +4,36 @@ from typing import Any
 
 from django.db.models import QuerySet
 from rest_framework import serializers
+from rest_framework.renderers import BaseRenderer
 from rest_framework.response import Response
-from rest_framework.views import exception_handler
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
-from nas_engine.errors import InputError
-from nas_engine.validation import SettingError
+from webapp.common.downloads import TableRenderer
 
 
 class OwnedViewSet(ReadOnlyModelViewSet):
     """Lists and finds only what is in the caller's projects."""
 
     lookup_value_converter = "int"
+    # The actions that give rows, and so take `?format=csv`.
+    tables: tuple[str, ...] = ("list",)
+
+    def get_renderers(self) -> list[BaseRenderer]:
+        as_table = [TableRenderer()] if getattr(self, "action", None) in self.tables else []
+        return [*super().get_renderers(), *as_table]
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        """A spreadsheet takes every row."""
+        is_csv = isinstance(self.request.accepted_renderer, TableRenderer)
+        return None if is_csv else super().paginate_queryset(queryset)
+
+    def filter_queryset(self, queryset: QuerySet) -> QuerySet:
+        return super().filter_queryset(queryset) if self.action == "list" else queryset
+
+    def listed(self, rows: Any, serializer_class: type[serializers.Serializer]) -> Response:
+        page = self.paginate_queryset(rows)
+        data = serializer_class(rows if page is None else page, many=True).data
+        return Response(data) if page is None else self.get_paginated_response(data)
 
     def get_queryset(self) -> QuerySet:
         return super().get_queryset().visible_to(self.request.user)  # type: ignore[attr-defined]
@@ -53,10 +71,3 @@ class StrictSerializer(serializers.Serializer):
                     {name: "Give one. Zip files that belong together."}
                 )
         return attrs
-
-
-def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, InputError):
-        setting = {"setting": error.name} if isinstance(error, SettingError) else {}
-        return Response({"detail": str(error), **setting}, status=400)
-    return exception_handler(error, context)

@@ -1,12 +1,13 @@
 """Template tags and filters that every page has."""
 
-from base64 import b64encode
+from typing import Any
 
 from django import template
 
 from nas_engine import NOTICE
 from nas_engine.data.options import ImportOptions
 from nas_engine.durations import in_words
+from nas_engine.report.rendering import data_url
 
 register = template.Library()
 register.filter("duration", in_words)
@@ -23,13 +24,41 @@ def score(value: object) -> str:
 
 
 @register.filter
+def cell(value: object) -> object:
+    """A table's value of any kind."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    return value if isinstance(value, str) and value else score(value)
+
+
+@register.filter
+def signed(value: float) -> str:
+    return f"{value:+.4f}".replace("-", "−")
+
+
+@register.filter
+def svg_url(drawing: str) -> str:
+    return data_url(drawing, "image/svg+xml")
+
+
+@register.inclusion_tag("parts/sorter.html", takes_context=True)
+def sorter(context: template.Context, name: str, title: str, first: str = "") -> dict[str, Any]:
+    """A column's heading. `first` is "-" where the largest should come first."""
+    request = context["request"]
+    now = request.GET.get("ordering", "")
+    order = {name: "ascending", f"-{name}": "descending"}.get(now)
+    following = {"ascending": f"-{name}", "descending": name, None: first + name}[order]
+    return {"request": request, "title": title, "order": order, "next": following, "right": first}
+
+
+@register.filter
 def percent(value: float) -> str:
     return f"{value:.1%}"
 
 
 @register.filter
 def png_url(image: bytes) -> str:
-    return f"data:image/png;base64,{b64encode(image).decode()}"
+    return data_url(image, "image/png")
 
 
 @register.filter
@@ -47,3 +76,10 @@ def pairs(mapping: dict) -> list:
 @register.filter
 def import_option_title(name: str) -> str:
     return ImportOptions.model_fields[name].title or name
+
+
+@register.simple_tag(takes_context=True)
+def page_url(context: template.Context, key: str, number: int) -> str:
+    query = context["request"].GET.copy()
+    query[key] = number
+    return f"?{query.urlencode()}"

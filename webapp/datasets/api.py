@@ -1,4 +1,5 @@
 from django.http import HttpResponse
+from django_filters import CharFilter
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.parsers import MultiPartParser
@@ -6,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from webapp.common.api import OwnedViewSet
+from webapp.common.filters import IdFilter, filters
 from webapp.datasets import intake, services
 from webapp.datasets.models import Dataset, Upload
 from webapp.datasets.serializers import (
@@ -14,6 +16,7 @@ from webapp.datasets.serializers import (
     ListedScanSerializer,
     NewDatasetSerializer,
     OptionsSerializer,
+    ProblemSerializer,
     SliceSerializer,
     UploadSerializer,
 )
@@ -42,6 +45,10 @@ class UploadViewSet(OwnedViewSet):
 class DatasetViewSet(OwnedViewSet):
     queryset = Dataset.objects.prefetch_related("versions")
     serializer_class = DatasetSerializer
+    filterset_class = filters(
+        "DatasetFilter", search=CharFilter("name", "icontains"), project=IdFilter()
+    )
+    tables = ("list", "scans", "problems")
 
     @extend_schema(request={"multipart/form-data": NewDatasetSerializer})
     def create(self, request: Request) -> Response:
@@ -50,11 +57,18 @@ class DatasetViewSet(OwnedViewSet):
         return Response(DatasetSerializer(dataset).data, status=201)
 
     @extend_schema(responses=ListedScanSerializer(many=True))
-    @action(["get"], detail=True)
+    @action(["get"], detail=True, filterset_class=None)
     def scans(self, request: Request, pk: int) -> Response:
         """Each scan with its label, split, patient and other columns."""
         scans = services.scans(services.ready_version(self.get_object()))
-        return self.get_paginated_response(self.paginate_queryset(scans))
+        return self.listed(scans, ListedScanSerializer)
+
+    @extend_schema(responses=ProblemSerializer(many=True))
+    @action(["get"], detail=True, filterset_class=None)
+    def problems(self, request: Request, pk: int) -> Response:
+        """Everything that the import found or skipped."""
+        problems = services.ready_version(self.get_object()).manifest().problems
+        return self.listed([{"problem": each} for each in problems], ProblemSerializer)
 
     @extend_schema(parameters=[SliceSerializer], responses={(200, "image/png"): bytes})
     @action(["get"], detail=True)

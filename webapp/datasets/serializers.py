@@ -72,3 +72,7 @@ class SliceSerializer(serializers.Serializer):
     scan = serializers.IntegerField(min_value=0, default=0)
     slice = serializers.IntegerField(min_value=1, default=1)
     axis = serializers.ChoiceField(get_args(Axis), default="axial")
+
+
+class ProblemSerializer(serializers.Serializer):
+    problem = serializers.CharField()

@@ -1,4 +1,5 @@
 from django.http import HttpResponse
+from django_filters import CharFilter
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -9,6 +10,7 @@ from rest_framework.response import Response
 from nas_engine import NOTICE
 from webapp.common.api import OwnedField, OwnedViewSet, StrictSerializer
 from webapp.common.downloads import csv_download
+from webapp.common.filters import IdFilter, filters
 from webapp.common.tags import png_url
 from webapp.datasets.models import Upload
 from webapp.predictions import services
@@ -83,11 +85,19 @@ class PredictionBatchSerializer(serializers.ModelSerializer):
 
 class PredictionViewSet(OwnedViewSet):
     queryset = Prediction.objects.all()
+    filterset_class = filters(
+        "PredictionFilter",
+        model=IdFilter(),
+        batch=IdFilter(),
+        label=CharFilter(),
+        search=CharFilter("file", "icontains"),
+    )
     serializer_class = PredictionSerializer
 
 
 class BatchViewSet(OwnedViewSet):
     queryset = Batch.objects.all()
+    filterset_class = filters("BatchFilter", model=IdFilter(), status=CharFilter())
     serializer_class = PredictionBatchSerializer
 
     @extend_schema(responses={(200, "text/csv"): str})

@@ -1,4 +1,5 @@
 from django.http import FileResponse, HttpResponse
+from django_filters import CharFilter
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -7,6 +8,7 @@ from rest_framework.serializers import BaseSerializer
 
 from webapp.common.api import OwnedViewSet
 from webapp.common.downloads import csv_download, download
+from webapp.common.filters import IdFilter, filters
 from webapp.results import evidence, services
 from webapp.results.models import Evaluation
 from webapp.results.serializers import (
@@ -23,6 +25,9 @@ from webapp.results.serializers import (
 
 class ModelViewSet(OwnedViewSet):
     queryset = services.usable_models()
+    filterset_class = filters(
+        "ModelFilter", run=IdFilter(), dataset=IdFilter("run__version__dataset")
+    )
 
     def get_serializer_class(self) -> type[BaseSerializer]:
         return TrainedModelSerializer if self.action == "list" else ModelDetailSerializer
@@ -59,6 +64,12 @@ class ModelViewSet(OwnedViewSet):
 
 class EvaluationViewSet(OwnedViewSet):
     queryset = Evaluation.objects.select_related("version", "user")
+    filterset_class = filters(
+        "EvaluationFilter",
+        model=IdFilter(),
+        status=CharFilter(),
+        split=CharFilter("name", "startswith"),
+    )
 
     def get_serializer_class(self) -> type[BaseSerializer]:
         return EvaluationSerializer if self.action == "list" else EvaluationDetailSerializer

@@ -30,6 +30,7 @@ def study_of(model: TrainedModel) -> Study:
         return Study(
             *(run.name, run.preset, run.settings, run.seconds, partial(history, run)),
             *(str(version), version.manifest(), run.workspace.store, each.folder, ledger, others),
+            origin=f"found as {str(run.origin).lower()} of an earlier search" if run.origin else "",
         )
 
     return study(model, [study(other, []) for other in _compared_with(model)])
@@ -115,4 +116,4 @@ def _external(version: DatasetVersion, class_map: dict[str, str]) -> External:
 
 
 def _compared_with(model: TrainedModel) -> list[TrainedModel]:
-    return list(usable_models().filter(run__compared_with=model.run).order_by("pk"))
+    return list(usable_models().filter(run__compared_with=model.run).order_by("run_id"))

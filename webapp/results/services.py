@@ -27,7 +27,7 @@ def conclude(run: Run, **_: Any) -> None:
 
 def usable_models() -> OwnedQuerySet[TrainedModel]:
     return TrainedModel.objects.filter(run__status=Status.DONE).select_related(
-        "run__version__dataset"
+        "run__version__dataset", "run__origin"
     )
 
 

@@ -9,6 +9,12 @@ from webapp.common.forms import OptionsForm
 from webapp.datasets.models import Dataset
 
 UP_FRONT = ("minutes", "image_size", "compare")
+COMMON = ("preset", "image_size", "name", "compare")
+
+
+class DescriptionForm(forms.Form):
+    name = forms.CharField(max_length=200)
+    comment = forms.CharField(max_length=5000, required=False, widget=forms.Textarea({"rows": 5}))
 
 
 class RunForm(OptionsForm):
@@ -34,10 +40,16 @@ class RunForm(OptionsForm):
 
     def groups(self) -> list[dict[str, Any]]:
         """The settings that are folded away. A group opens if it holds a value or an error."""
+        names = {"Method, image size, name and baselines": list(COMMON)} | {
+            title: [name for name in group.model_fields if name not in UP_FRONT]
+            for title, group in GROUPS.items()
+        }
         groups = []
-        for title, group in GROUPS.items():
-            fields = [self[name] for name in group.model_fields if name not in UP_FRONT]
-            is_open = any(field.errors or field.value() for field in fields)
+        for title, group in names.items():
+            fields = [self[name] for name in group]
+            is_open = any(
+                field.errors or field.value() not in (None, "", False, "auto") for field in fields
+            )
             groups.append({"title": title, "fields": fields, "open": is_open})
         return groups
 

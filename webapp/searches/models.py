@@ -17,12 +17,15 @@ from webapp.jobs.models import Job, Tracked
 class Run(Tracked):
     version = models.ForeignKey(DatasetVersion, models.PROTECT, related_name="runs")
     name = models.CharField(max_length=200)
+    comment = models.TextField(blank=True, max_length=5000)
     preset = models.CharField(max_length=30)
     # What the user gave, for a clone; and every value, so that a changed default changes no run.
     overrides = models.JSONField(default=dict)
     values = models.JSONField()
     # Set on a baseline or control: the search that it is to be compared with.
     compared_with = models.ForeignKey("self", models.CASCADE, null=True, related_name="comparisons")
+    # Set on the full training of another run's trial.
+    origin = models.ForeignKey("Trial", models.PROTECT, null=True, related_name="+")
     stopping = models.BooleanField(default=False)
     trials_over = models.BooleanField(default=False)
     # Time during which a worker was on the run, counted up to the Unix time in `clock`.
@@ -47,7 +50,9 @@ class Run(Tracked):
 
     @property
     def problem(self) -> Problem:
-        return Problem.of(self.version.summary or {}, self.settings)
+        found = self.origin.as_value().spec.architecture if self.origin else None
+        problem = Problem.of(self.version.summary or {}, self.settings)
+        return problem.model_copy(update={"found": found})
 
     @property
     def folder(self) -> Path:
@@ -95,6 +100,14 @@ class Trial(Job):
 
     def get_absolute_url(self) -> str:
         return reverse("trial", args=[self.run_id, self.number])
+
+    @classmethod
+    def planned(cls, run: Run, spec: trials.TrialSpec) -> "Trial":
+        stored, columns = (
+            spec.model_dump(mode="json"),
+            ("number", "stage", "repeat", "generation", "changes"),
+        )
+        return cls(run=run, spec=stored, **{name: stored[name] for name in columns})
 
     def as_value(self) -> trials.Trial:
         outcome = trials.Outcome.model_validate(self.outcome) if self.outcome else None

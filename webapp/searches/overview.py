@@ -1,55 +1,91 @@
 """Gathering what the run page shows. `webapp.charts` draws it."""
 
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from heapq import nsmallest
 from math import log10
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
+from django.template.loader import render_to_string
 
+from nas_engine.search import trials
 from nas_engine.search.winners import shortfalls, spreads
 from nas_engine.spaces.baselines import reference_sizes
-from webapp.charts import curves, genealogy
-from webapp.charts.nodes import Node
-from webapp.jobs.models import ACTIVE, Status
+from webapp.charts import changes, curves, genealogy, network, style
+from webapp.charts.nodes import MEASURES, Node, comparable, measure_of
+from webapp.jobs.models import ACTIVE
 from webapp.searches.models import Epoch, Run, Trial
-from webapp.searches.progression import history
+from webapp.searches.standing import standing
 
 LISTED_TRIALS = 10
 
 
 def overview(run: Run) -> dict[str, Any]:
-    nodes, settings = trial_nodes(run), run.settings
-    scored = [node for node in nodes if node.val and node.stage != "retrain"]
-    ranking = sorted(scored, key=lambda node: (node.rank(settings.select_by), -node.number))
-    model = exported_model(run)
-    best = nodes[model["trial"]] if model else next(iter(ranking), None)
-    current = run.trials.filter(status=Status.RUNNING).first()
-    trained = run.trials.filter(Exists(Epoch.objects.filter(trial=OuterRef("pk"))))
-    shown = (trained.filter(number=model["trial"]) if model else trained).last()
-    summary = model or (best.summary() if best else None)
-    return {
+    nodes = trial_nodes(run)
+    ranking = nsmallest(LISTED_TRIALS, comparable(nodes), lambda node: (node.rank, -node.number))
+    best = exported_model(run) or next((node.summary() for node in ranking), None)
+    counts = Counter(node.status for node in nodes)
+    now = standing(run, nodes)
+    return now | {
         "run": run,
         "live": run.active or run.comparisons.filter(status__in=ACTIVE).exists(),
         "refresh_seconds": 2 + len(nodes) // 500,
+        # The charts are fetched again only when this changes.
+        "revision": f"{run.status} {sorted(counts.items())} {now['epochs_in_hand']}",
         "notes": run_notes(run),
-        "activity": activity(run, current),
-        "finished_trials": sum(node.status == Status.DONE for node in nodes),
-        "failed_trials": sum(node.status == Status.FAILED for node in nodes),
-        "best": summary,
-        "ranking": ranking[:LISTED_TRIALS],
-        "sizes": size_rows(run, summary),
-        "spreads": run_spreads(run),
-        "figures": {
-            "genealogy": genealogy.figure(nodes, best, settings.uses_cells),
-            "loss": curves.by_iteration(nodes, "loss", settings),
-            "accuracy": curves.by_iteration(nodes, "accuracy", settings),
-            "epochs": curves.losses_by_epoch(epoch_rows(shown), str(shown or "")),
-        },
+        "counts": dict(counts),
+        "best": best,
+        "ranking": ranking,
+        "measure": MEASURES[measure_of(nodes)],
+        "changes": changes.by_kind(nodes),
+        "sizes": size_rows(run, best),
+        "spreads": run_spreads([run]).get(run.pk, {}),
     }
 
 
+def figures(run: Run, open: Collection[int] = (), whole: bool = False) -> dict[str, style.Figure]:
+    nodes, model = trial_nodes(run), exported_model(run)
+    leader = nsmallest(1, comparable(nodes), lambda node: (node.rank, -node.number))
+    winners = [nodes[number] for number in model["members"]] if model else leader
+    trained = run.trials.filter(Exists(Epoch.objects.filter(trial=OuterRef("pk"))))
+    shown = (trained.filter(number=model["trial"]) if model else trained).last()
+    by_trial = run.settings.uses_cells
+    return {
+        "genealogy": genealogy.figure(nodes, winners, set(open), whole),
+        **{
+            name: curves.by_iteration(nodes, name, by_trial)
+            for name in ("loss", "accuracy", "parameters")
+        },
+        "pareto": curves.against_size(nodes),
+        "epochs": curves.losses_by_epoch(epoch_rows(shown), str(shown or "")),
+    }
+
+
+def trial_figures(trial: Trial) -> dict[str, style.Figure]:
+    epochs = epoch_rows(trial)
+    return {"loss": curves.losses_by_epoch(epochs), "scores": curves.scores_by_epoch(epochs)}
+
+
+def trial_drawings(trial: Trial) -> list[dict[str, str]]:
+    parent = trial.parent.as_value().spec.architecture if trial.parent else None
+    return [
+        {"title": each.title, "svg": render_to_string("searches/drawing.svg", {"drawing": each})}
+        for each in network.drawings(trial.as_value().spec.architecture, parent)
+    ]
+
+
 def trial_nodes(run: Run) -> list[Node]:
-    columns = ("stage", "repeat", "generation", "changes", "status", "outcome")
-    return [Node(*row) for row in run.trials.values_list("number", "parent__number", *columns)]
+    return nodes_by_run([run])[run.pk]
+
+
+def nodes_by_run(runs: Sequence[Run]) -> dict[int, list[Node]]:
+    columns = ("number", "parent__number", "stage", "repeat", "generation", "changes", "status")
+    select_by = {run.pk: run.settings.select_by for run in runs}
+    nodes: dict[int, list[Node]] = {run.pk: [] for run in runs}
+    for run, *row in Trial.objects.filter(run__in=runs).values_list("run", *columns, "outcome"):
+        nodes[run].append(Node(*row, select_by=select_by[run]))  # type: ignore[misc]
+    return nodes
 
 
 def epoch_rows(trial: Trial | None) -> list[dict[str, Any]]:
@@ -62,32 +98,20 @@ def exported_model(run: Run) -> dict[str, Any] | None:
     return run.model.summary if run.done else None
 
 
-def run_spreads(run: Run) -> dict[str, Any]:
-    repeated = run.settings.repeats > 1 or run.settings.retrains
-    return spreads(run.settings, history(run)) if repeated else {}
+def run_spreads(runs: Sequence[Run]) -> dict[int, dict[str, Any]]:
+    """From the long trainings and their parents alone: a whole history takes seconds to read."""
+    repeated = [run for run in runs if run.settings.repeats > 1 or run.settings.retrains]
+    long = Trial.objects.filter(run__in=repeated, stage__in=("final", "fixed", "retrain"))
+    history: dict[int, list[trials.Trial]] = defaultdict(list)
+    for row in Trial.objects.filter(Q(pk__in=long) | Q(pk__in=long.values("parent"))):
+        history[row.run_id].append(row.as_value())
+    return {run.pk: spreads(run.settings, history[run.pk]) for run in repeated}
 
 
 def run_notes(run: Run) -> list[str]:
-    return (shortfalls(run.settings, history(run)) if run.done else []) + run.preparation.notes
-
-
-def activity(run: Run, current: Trial | None) -> str:
-    if not run.active:
-        return ""
-    if run.preparation.status == Status.RUNNING:
-        return f"Preparing the images: {run.preparation.progress:.0%}"
-    if run.trials_over:
-        return "Saving the model"
-    if current is None:
-        return "Waiting for a worker"
-    stages = {
-        "start": "Training the starting network",
-        "search": f"Searching, generation {current.generation}",
-        "final": "Final training",
-        "retrain": "Retraining on another split",
-        "fixed": "Training",
-    }
-    return "Stopping" if run.stopping else f"{stages[current.stage]} (trial {current.number})"
+    bred = run.trials.filter(stage="search").exclude(parent=None)[:1]
+    notes = shortfalls(run.settings, [row.as_value() for row in bred]) if run.done else []
+    return notes + run.preparation.notes
 
 
 def size_rows(run: Run, best: dict[str, Any] | None) -> list[dict[str, Any]]:
@@ -98,8 +122,10 @@ def size_rows(run: Run, best: dict[str, Any] | None) -> list[dict[str, Any]]:
         rows["This model" if run.done else "Best so far"] = {**best, "own": True}
     for title, size in reference_sizes(problem.input, problem.classes, run.settings).items():
         rows[title] = dict(size.record())
-    for other in run.comparisons.select_related("model").order_by("pk"):
-        trained = {"run": other, "spread": run_spreads(other).get("repeats")}
+    others = list(run.comparisons.select_related("model").order_by("pk"))
+    spread = run_spreads(others)
+    for other in others:
+        trained = {"run": other, "spread": spread.get(other.pk, {}).get("repeats")}
         rows[other.name] = rows.get(other.name, {}) | trained | (exported_model(other) or {})
     counted = [row for row in rows.values() if "parameters" in row]
     largest = max(row["parameters"] for row in counted)

@@ -108,9 +108,7 @@ def _settled_trials(run_folder: object) -> list[trials.Trial]:
 
 
 def _add_trial(run: Run, spec: trials.TrialSpec) -> Trial:
-    stored = spec.model_dump(mode="json")
-    return run.trials.create(
-        parent=None if spec.parent is None else run.trials.only("pk").get(number=spec.parent),
-        spec=stored,
-        **{name: stored[name] for name in ("number", "stage", "repeat", "generation", "changes")},
-    )
+    trial = Trial.planned(run, spec)
+    trial.parent = None if spec.parent is None else run.trials.only("pk").get(number=spec.parent)
+    trial.save()
+    return trial

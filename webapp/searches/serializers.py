@@ -7,7 +7,14 @@ from webapp.common.api import OwnedField, StrictSerializer
 from webapp.datasets.models import Dataset
 from webapp.jobs.models import Status
 from webapp.searches.models import Epoch, Run, Trial
-from webapp.searches.overview import exported_model, run_notes, run_spreads
+from webapp.searches.overview import (
+    exported_model,
+    run_notes,
+    run_spreads,
+    trial_drawings,
+    trial_nodes,
+)
+from webapp.searches.standing import standing
 
 
 class RunSerializer(serializers.ModelSerializer):
@@ -20,7 +27,17 @@ class RunSerializer(serializers.ModelSerializer):
     class Meta:
         model = Run
         fields = [
-            *("id", "name", "dataset", "dataset_version", "preset", "status", "error", "created"),
+            *(
+                "id",
+                "name",
+                "comment",
+                "dataset",
+                "dataset_version",
+                "preset",
+                "status",
+                "error",
+                "created",
+            ),
             *("seconds", "model", "best", "compared_with", "comparisons", "settings"),
         ]
 
@@ -34,15 +51,19 @@ class RunSerializer(serializers.ModelSerializer):
 class RunDetailSerializer(RunSerializer):
     spread = serializers.SerializerMethodField()
     notes = serializers.SerializerMethodField()
+    standing = serializers.SerializerMethodField()
 
     class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "spread", "notes"]
+        fields = [*RunSerializer.Meta.fields, "spread", "notes", "standing"]
 
     def get_notes(self, run: Run) -> list[str]:
         return run_notes(run)
 
     def get_spread(self, run: Run) -> dict[str, Any]:
-        return run_spreads(run)
+        return run_spreads([run]).get(run.pk, {})
+
+    def get_standing(self, run: Run) -> dict[str, Any]:
+        return standing(run, trial_nodes(run) if run.active and not run.settings.minutes else [])
 
 
 class ChangesSerializer(StrictSerializer):
@@ -116,9 +137,44 @@ class EpochSerializer(serializers.ModelSerializer):
 class TrialDetailSerializer(TrialSerializer):
     architecture = serializers.DictField()
     curve = EpochSerializer(many=True)
+    drawings = serializers.ListField(child=serializers.DictField(), help_text="`title` and `svg`.")
 
     def to_representation(self, instance: Trial) -> dict[str, Any]:
         return super().to_representation(instance) | {
             "architecture": instance.spec["architecture"],
+            "drawings": trial_drawings(instance),
             "curve": EpochSerializer(instance.epochs.all(), many=True).data,
         }
+
+
+class DescriptionSerializer(StrictSerializer):
+    name = serializers.CharField(max_length=200, required=False)
+    comment = serializers.CharField(max_length=5000, required=False, allow_blank=True)
+
+
+class TreeSerializer(serializers.Serializer):
+    open = serializers.ListField(
+        child=serializers.IntegerField(), default=list, help_text="Trials whose children to show."
+    )
+    whole = serializers.BooleanField(default=False, help_text="Show every trial of a large run.")
+
+
+class ChosenRunsSerializer(serializers.Serializer):
+    run = serializers.ListField(child=serializers.IntegerField(min_value=1, max_value=2**31 - 1))
+
+
+class ChangeSerializer(serializers.Serializer):
+    change = serializers.CharField()
+    tried = serializers.IntegerField()
+    helped = serializers.IntegerField()
+    measure = serializers.CharField()
+    mean_difference = serializers.FloatField()
+
+
+class SizeSerializer(serializers.Serializer):
+    title = serializers.CharField()
+    parameters = serializers.IntegerField(allow_null=True)
+    multiply_adds = serializers.IntegerField(allow_null=True)
+    ratio = serializers.FloatField(allow_null=True)
+    val_auc = serializers.FloatField(allow_null=True)
+    val_accuracy = serializers.FloatField(allow_null=True)

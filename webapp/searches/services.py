@@ -50,7 +50,26 @@ def start_run(dataset: Dataset, preset: str, overrides: Mapping[str, Any], name:
 
 
 def clone_run(run: Run, changes: Mapping[str, Any], name: str = "") -> Run:
-    return _start(run.version, run.preset, changed(run.overrides, changes), name)
+    return _start(run.version, run.preset, changed(run.overrides, changes), name, run.origin)
+
+
+def train_fully(trial: Trial) -> Run:
+    """A run of its own for this one network: from scratch, for as long as a finalist trains."""
+    run, settings = trial.run, trial.run.settings
+    if settings.model and not run.origin:
+        raise InputError("This network has been trained fully. Clone its run to train it again.")
+    overrides = changed(run.overrides, {"minutes": None, "trials": None}) | {
+        **{"model": "start", "repeats": 1, "retrains": 0, "compare": False},
+        "final_epochs": settings.final_epochs or Settings().final_epochs,
+        "flips": (run.trials.last() or trial).as_value().spec.flips(settings),
+    }
+    name = f"{trial} of {run}"[:200]
+    return _start(run.version, run.preset, overrides, name, trial)
+
+
+def describe(run: Run, **words: str) -> None:
+    """Its `name` or `comment`. No other column is written, since workers write them."""
+    Run.objects.filter(pk=run.pk).update(**words)
 
 
 @transaction.atomic
@@ -100,12 +119,19 @@ CONTROLS: dict[str, Callable[[Run], None]] = {
 }
 
 
-def _start(version: DatasetVersion, preset: str, overrides: Mapping[str, Any], name: str) -> Run:
+def _start(
+    version: DatasetVersion,
+    preset: str,
+    overrides: Mapping[str, Any],
+    name: str,
+    origin: Trial | None = None,
+) -> Run:
     settings = settings_for(version, preset, overrides)
     what = title(settings.model) if settings.model else preset
     name = name or f"{version.dataset.name}, {what}"[:200]
     return begin(
-        Run(version=version, name=name, preset=preset, overrides=dict(overrides)), settings
+        Run(version=version, name=name, preset=preset, overrides=dict(overrides), origin=origin),
+        settings,
     )
 
 

@@ -8,10 +8,12 @@ from django.views.decorators.http import require_POST
 from nas_engine.errors import InputError
 from nas_engine.spaces.outline import outline
 from nas_engine.validation import as_text
-from webapp.charts import curves
 from webapp.searches import services
+from webapp.searches.forms import DescriptionForm
 from webapp.searches.models import Run
-from webapp.searches.overview import epoch_rows, overview
+from webapp.searches.overview import overview, trial_drawings
+
+CHILDREN_LISTED = 30
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
@@ -36,18 +38,35 @@ def control(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(run)
 
 
+def describe(request: HttpRequest, pk: int) -> HttpResponse:
+    run = _find(request, pk)
+    form = DescriptionForm(request.POST or None, initial={"name": run.name, "comment": run.comment})
+    if form.is_valid():
+        services.describe(run, **form.cleaned_data)
+        return redirect(run)
+    return render(request, "searches/describe.html", {"run": run, "form": form})
+
+
 def trial(request: HttpRequest, pk: int, number: int) -> HttpResponse:
-    row = get_object_or_404(_find(request, pk).trials, number=number)
-    epochs = epoch_rows(row)
+    row = get_object_or_404(_find(request, pk).trials.select_related("parent"), number=number)
     context = {
         "trial": row,
         "outline": outline(row.as_value().spec.architecture),
-        "figures": {
-            "loss": curves.losses_by_epoch(epochs),
-            "scores": curves.scores_by_epoch(epochs),
-        },
+        "drawings": trial_drawings(row),
+        "children": row.children.only("run", "number", "parent")[:CHILDREN_LISTED],
+        "epochs": row.epochs.count(),
     }
     return render(request, "searches/trial.html", context)
+
+
+@require_POST
+def train(request: HttpRequest, pk: int, number: int) -> HttpResponse:
+    row = get_object_or_404(_find(request, pk).trials, number=number)
+    try:
+        return redirect(services.train_fully(row))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(row)
 
 
 def _find(request: HttpRequest, pk: int) -> Run:

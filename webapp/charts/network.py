@@ -1,0 +1,127 @@
+"""A network as boxes and wires, with what differs from its parent marked. A template draws it."""
+
+from dataclasses import dataclass, field
+
+from nas_engine.spaces.architecture import Architecture
+from nas_engine.spaces.cells import INPUTS, Cell, CellNet, unused_states
+from nas_engine.spaces.layers import Conv, Layer, LayerNet, Merge, Sequence, walk
+
+# A box's middle, in lanes across and rows down.
+Point = tuple[float, float]
+LANE, ROW, BOX_WIDTH, BOX_HEIGHT = 150, 50, 138, 36
+
+
+@dataclass
+class Drawing:
+    title: str
+    boxes: list[dict[str, object]] = field(default_factory=list)
+    wires: list[dict[str, object]] = field(default_factory=list)
+    width: int = 0
+    height: int = 0
+
+    def box(self, at: Point, kind: str, name: str, detail: str, changed: bool = False) -> Point:
+        x, y = _pixels(at)
+        corner = {"left": x - BOX_WIDTH // 2, "top": y - BOX_HEIGHT // 2}
+        words = {"kind": kind, "name": name, "detail": detail, "changed": changed}
+        self.boxes.append({"x": x, **corner, **words})
+        self.width, self.height = max(self.width, x + LANE // 2), max(self.height, y + ROW // 2)
+        return at
+
+    def wire(self, *points: Point, changed: bool = False) -> None:
+        """It bends in the gap just under each point, and then runs straight down."""
+        (x, y), *rest = map(_pixels, points)
+        path = f"M{x} {y}"
+        for next_x, next_y in rest:
+            path += f"V{y + ROW // 2}H{next_x}V{next_y}"
+            x, y = next_x, next_y
+            self.width = max(self.width, x + LANE // 2)
+        self.wires.append({"path": path, "changed": changed})
+
+
+def drawings(net: Architecture, parent: Architecture | None) -> list[Drawing]:
+    if isinstance(net, LayerNet):
+        return [_layered(net, parent if isinstance(parent, LayerNet) else net)]
+    if isinstance(net, CellNet):
+        before = parent if isinstance(parent, CellNet) else net
+        return [
+            _cell("Normal cell", net.normal, before.normal),
+            _cell("Reduction cell", net.reduction, before.reduction),
+        ]
+    return []
+
+
+def _pixels(at: Point) -> tuple[int, int]:
+    return round((at[0] + 0.5) * LANE), round((at[1] + 0.5) * ROW)
+
+
+def _lanes(layers: Sequence) -> int:
+    merges = (sum(map(_lanes, layer.branches)) for layer in layers if isinstance(layer, Merge))
+    return max(merges, default=1)
+
+
+def _layered(net: LayerNet, parent: LayerNet) -> Drawing:
+    drawing, shapes = Drawing("Layers"), net.shapes()
+    before = {layer.id: layer for layer in walk(parent.body)}
+
+    def box(layer: Layer, at: Point) -> Point:
+        size = "{} × {} × {}".format(*shapes[layer.id][1])
+        if isinstance(layer, Conv):
+            name = f"{layer.id}: {layer.kernel}×{layer.kernel}" + ", strided" * (layer.stride > 1)
+            return drawing.box(at, "conv", name, size, before.get(layer.id) != layer)
+        does = {"pool": "maximum", "add": "mean", "concat": "joined"}[layer.kind]
+        return drawing.box(at, "plain", f"{layer.id}: {does}", size, layer.id not in before)
+
+    def stack(layers: Sequence, lane: float, last: Point) -> Point:
+        for layer in layers:
+            ends, lanes = [last], [lane]
+            if isinstance(layer, Merge):
+                left, right = map(_lanes, layer.branches)
+                lanes = [lane - right / 2, lane + left / 2]
+                ends = [stack(*pair, last) for pair in zip(layer.branches, lanes, strict=True)]
+            row = max(end[1] for end in ends)
+            last = box(layer, (lane, row + 1))
+            for end, own in zip(ends, lanes, strict=True):
+                drawing.wire(end, *[(own, row)] * (end[1] < row), last)
+        return last
+
+    middle = (_lanes(net.body) - 1) / 2
+    first = drawing.box((middle, 0), "end", "image", "{} × {} × {}".format(*net.input))
+    last = stack(net.body, middle, first)
+    head = drawing.box((middle, last[1] + 1), "end", f"{net.head}, dense", f"{net.classes} classes")
+    drawing.wire(last, head)
+    return drawing
+
+
+def _cell(title: str, cell: Cell, before: Cell) -> Drawing:
+    """Each state has a lane on the left, down which it runs to the operations that read it."""
+    drawing, lanes = Drawing(title), INPUTS + len(cell)
+    gutter = [0.09 * state - 0.42 for state in range(lanes)]
+    left = gutter[-1] + 0.6
+    states = [
+        drawing.box((left + state, 0), "end", f"state {state}", words)
+        for state, words in enumerate(("two cells before", "the cell before"))
+    ]
+
+    def feed(state: int, to: Point, changed: bool = False) -> None:
+        source, gap = states[state], (gutter[state], to[1] - 0.85 - 0.1 * state)
+        # Each state leaves, and arrives, at a height of its own, so that no two wires merge.
+        leaving = (source[0], source[1] + 0.1 * (state % 2))
+        drawing.wire(leaving, *[gap] * (to[1] - source[1] > 1.6), to, changed=changed)
+
+    for index, node in enumerate(cell):
+        row = 1.5 + 2.5 * index
+        total = drawing.box((left + 0.5, row + 1), "plain", f"state {INPUTS + index}", "the sum")
+        for side, edge in enumerate(node):
+            changed = edge != before[index][side]
+            at = drawing.box(
+                (left + side, row), "conv", edge.operation, f"of state {edge.state}", changed
+            )
+            feed(edge.state, at, changed)
+            drawing.wire(at, total)
+        states.append(total)
+    unused = unused_states(cell)
+    joined = f"of state{'s' * (len(unused) > 1)} {', '.join(map(str, unused))}"
+    output = drawing.box((left + 0.5, 1.5 + 2.5 * len(cell)), "end", "output", joined)
+    for state in unused:
+        feed(state, output)
+    return drawing

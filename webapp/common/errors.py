@@ -1,0 +1,82 @@
+"""The API's one form of error: `detail` in words, and `errors` by field."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views import defaults
+from rest_framework.exceptions import ValidationError
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from nas_engine.errors import InputError
+from nas_engine.validation import SettingError
+
+SCHEMA = {
+    "type": "object",
+    "required": ["detail", "errors"],
+    "properties": {
+        "detail": {"type": "string"},
+        "errors": {
+            "type": "object",
+            "additionalProperties": {"type": "array", "items": {"type": "string"}},
+            "description": "The messages for each field or setting at fault.",
+        },
+        "setting": {"type": "string", "description": "The setting at fault, if one is."},
+    },
+}
+
+
+def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, SettingError):
+        body = {"errors": {error.name: [error.problem]}, "setting": error.name}
+        return Response({"detail": str(error), **body}, status=400)
+    if isinstance(error, InputError):
+        return Response({"detail": str(error), "errors": {}}, status=400)
+    response = exception_handler(error, context)
+    if response and isinstance(error, ValidationError):
+        errors = {name: list(_messages(each)) for name, each in response.data.items()}
+        named = (f"{name}: {' '.join(each)}" for name, each in errors.items())
+        detail = " ".join(named).replace("non_field_errors: ", "")
+        response.data = {"detail": detail, "errors": errors}
+    elif response:
+        response.data = {"detail": response.data["detail"], "errors": {}}
+    return response
+
+
+def describe_errors(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """Add that form to every operation of the OpenAPI file."""
+    result["components"]["schemas"]["Error"] = SCHEMA
+    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+    for operations in result["paths"].values():
+        for operation in operations.values():
+            operation["responses"]["4XX"] = {"description": "Refused.", "content": content}
+    return result
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    detail = "The request is malformed, or has too many files or fields."
+    return _for_api(request, 400, detail) or defaults.bad_request(request, exception)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    detail = "There is no such route."
+    return _for_api(request, 404, detail) or defaults.page_not_found(request, exception)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    detail = "Something went wrong. The cause is in the server's log."
+    return _for_api(request, 500, detail) or defaults.server_error(request)
+
+
+def _for_api(request: HttpRequest, status: int, detail: str) -> HttpResponse | None:
+    is_api = request.path.startswith("/api/")
+    return JsonResponse({"detail": detail, "errors": {}}, status=status) if is_api else None
+
+
+def _messages(nested: Any) -> Iterator[str]:
+    if isinstance(nested, str):
+        yield nested
+    else:
+        for each in nested.values() if isinstance(nested, dict) else nested:
+            yield from _messages(each)
