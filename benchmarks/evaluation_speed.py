@@ -50,9 +50,7 @@ def main() -> None:
         rounds = [[seconds(work) for work in works] for _ in range(3)]
         taken, loop = map(statistics.median, zip(*rounds, strict=True))
         loop *= RESAMPLES / TIMED_RESAMPLES
-        print(
-            f"{count} classes: mednas {taken:.2f} s, plain loop {loop:.1f} s (extrapolated)"
-        )
+        print(f"{count} classes: mednas {taken:.2f} s, plain loop {loop:.1f} s (extrapolated)")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,9 @@ import numpy as np
 
 from benchmarks.peers import WORK, peer_command
 from benchmarks.public_sets import FOLDS, SETS, PublicSet
+from nas_engine.evaluation.levels import Measurer
 from nas_engine.evaluation.metrics import score
+from nas_engine.evaluation.predictions import Predictions
 from nas_engine.files import staged
 from nas_engine.serving.predictor import Predictor
 
@@ -92,9 +94,16 @@ def show(runs: list[Run]) -> None:
     results = [np.load(run.file) for run in runs]
     aucs = [score(each["labels"], each["probabilities"]).auc or 0 for each in results]
     middle = np.median(aucs) if runs[0].fold is None else np.mean(aucs)
+    # The intervals of seeds differ little, so the middle one's stands for them.
+    typical = results[np.argsort(aucs)[len(aucs) // 2]]
+    probabilities, labels, groups = (typical[n] for n in ("probabilities", "labels", "groups"))
+    rows = Predictions(probabilities, labels, groups, np.arange(len(labels)))
+    interval = Measurer(rows, [""] * probabilities.shape[1], None).ranking()["auc"]
+    assert interval
     print(
         f"{runs[0].data.name:10}{runs[0].contestant:11}AUC {middle:.4f} "
         f"({', '.join(f'{auc:.4f}' for auc in aucs)}), "
+        f"95% interval {interval.low:.3f} to {interval.high:.3f}, "
         f"at most {max(each['seconds'] for each in results):.0f} s "
         f"and {max(each['parameters'] for each in results):,} parameters"
     )

@@ -33,8 +33,17 @@ def study_of(folder: RunFolder, ledger: Ledger) -> Study:
     def study(run: RunFolder, name: str, others: list[Study]) -> Study:
         own = run.load()
         return Study(
-            *(name, own.preset, own.settings, own.seconds, run.history),
-            *(record.dataset, manifest, run.workspace.store, run.model, ledger, others),
+            title=name,
+            preset=own.preset,
+            settings=own.settings,
+            seconds=own.seconds,
+            history=run.history,
+            dataset=record.dataset,
+            manifest=manifest,
+            store=run.workspace.store,
+            model=run.model,
+            ledger=ledger,
+            others=others,
         )
 
     names = comparisons(record.settings, folder.history(), record.seconds)

@@ -84,7 +84,7 @@ class _Normalise(torch.autograd.Function):
         eps: float,
         pools: bool,
     ) -> Tensor:
-        kept, places = functional.max_pool2d_with_indices(maps, 2) if pools else (maps, None)
+        kept, places = functional.max_pool2d_with_indices(maps, (2, 2)) if pools else (maps, None)
         vectors, ctx.eps = torch.stack([mean, var, weight, bias]), eps
         ctx.save_for_backward(maps, kept, places, vectors)
         rows, folds = _rows(kept)

@@ -33,9 +33,7 @@ def picture(
     image: np.ndarray, scan: np.ndarray | None = None, heat: np.ndarray | None = None
 ) -> bytes:
     """A PNG of one input, as bright as suits its whole `scan`. Under a heat map it is grey."""
-    size = tuple(
-        round(side * SHOWN_SIDE / max(image.shape[:2])) or 1 for side in image.shape[1::-1]
-    )
+    size = [max(round(side * SHOWN_SIDE / max(image.shape[:2])), 1) for side in image.shape[1::-1]]
     shown = as_picture(displayable(image, scan)).resize(size, Image.Resampling.BICUBIC)
     if heat is not None:
         strength = heat.clip(min=0) / max(heat.max(), FULL_EFFECT)

@@ -49,7 +49,8 @@ def _score_split(study: Study, name: Literal["val", "test"], progress: Progress)
     labels = {label: number for number, label in enumerate(study.card.classes)}
     scored = _predict(predictor, manifest, _stored(study, name), labels, count, progress)
     flow = [("In the split", listed), ("Left out for lack of a mask or slices", listed - count)]
-    _save(study, name, predictor, manifest, scored, split=name, dataset=study.dataset, flow=flow)
+    facts = {"split": name, "dataset": study.dataset, "flow": flow}
+    _save(study, name, predictor, manifest, scored, facts)
 
 
 def _score_external(study: Study, data: External, progress: Progress) -> None:
@@ -85,13 +86,16 @@ def _score_external(study: Study, data: External, progress: Progress) -> None:
         ("Refused by the model", len(refused)),
         ("Left out for overlap with training or validation", len(overlap)),
     ]
-    _save(
-        *(study, scoring_name(data), predictor, manifest),
-        [each for each, out in zip(scored, met, strict=True) if not out],
-        **{"split": "external", "dataset": data.name, "class_map": data.class_map, "flow": flow},
-        overlap=overlap,
-        cautions=list(_external_cautions(refused, overlap, shared_ids)),
-    )
+    kept = [each for each, out in zip(scored, met, strict=True) if not out]
+    facts = {
+        "split": "external",
+        "dataset": data.name,
+        "class_map": data.class_map,
+        "flow": flow,
+        "overlap": overlap,
+        "cautions": list(_external_cautions(refused, overlap, shared_ids)),
+    }
+    _save(study, scoring_name(data), predictor, manifest, kept, facts)
 
 
 def _external_cautions(refused: list[str], overlap: list[str], ids: set[str]) -> Iterator[str]:
@@ -163,7 +167,7 @@ def _predict(
     for index, loaded, probabilities in predictor.in_batches(scans):
         label = labels[manifest.cases[index].label]
         of_truth = probabilities[:, label]
-        image = of_truth.argmin(), loaded.images[of_truth.argmin()].copy()
+        image = int(of_truth.argmin()), loaded.images[of_truth.argmin()].copy()
         scored.append(Scored(index, label, probabilities, loaded.slice_numbers or [0], image))
         heapq.heappush(worst, (-of_truth.mean(), len(scored) - 1))
         if len(worst) > WORST_KEPT:
@@ -178,7 +182,7 @@ def _save(
     predictor: Predictor,
     data: Manifest,
     scored: list[Scored],
-    **facts: Any,
+    facts: dict[str, Any],
 ) -> None:
     cases, groups = [data.cases[each.index] for each in scored], data.group_numbers()
     counts = [len(each.probabilities) for each in scored]

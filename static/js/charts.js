@@ -1,6 +1,6 @@
 // Fetches the page's figures, draws each as it comes into view, and again when the run moves on.
 const holder = document.querySelector("[data-charts]");
-const options = { responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]] };
+const options = { responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]], doubleClick: "autosize" };
 const query = new URLSearchParams(holder.dataset.query);
 const charts = [...holder.querySelectorAll("[data-figure]")];
 const seen = new Set(charts.slice(0, 1));
@@ -44,10 +44,11 @@ function sizeTree(chart, figure) {
   button.textContent = query.has("whole") ? "Show the best one's line" : `Show all ${figure.trials.toLocaleString("en")}`;
 }
 
-function scrollToFocus(chart, { focus: [x, y], layout }) {
+function scrollToFocus(chart, { focus: { x: [x], y: [y] } }) {
+  const { layout } = chart;
   const share = (value, [from, to]) => (value - from) / (to - from);
   const frame = chart.parentElement;
-  frame.scrollLeft = share(x, layout.xaxis.range) * chart.clientWidth - frame.clientWidth * 0.7;
+  frame.scrollLeft = share(x, layout.xaxis.range) * chart.clientWidth - frame.clientWidth * 0.8;
   frame.scrollTop = (1 - share(y, layout.yaxis.range)) * chart.clientHeight - frame.clientHeight / 2;
 }
 

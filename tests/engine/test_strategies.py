@@ -209,7 +209,7 @@ def test_the_ensemble_stays_within_the_cap_on_parameters(cap, count):
 
 def test_slow_training_gets_fewer_finalists_and_little_growth():
     """The stand-in trainer spends a trial's whole time on one epoch."""
-    history = rehearse({"minutes": 10})
+    history = rehearse({"minutes": 10, "search_fraction": 0.5})
     works = [trial.spec.architecture.size().work for trial in history]
     assert [trial.spec.stage for trial in history].count("final") == 1
     assert works[0] < max(works) <= 1.5 * works[0]

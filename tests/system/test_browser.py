@@ -52,7 +52,9 @@ def test_from_sign_in_to_a_prediction(serve, page, lesions, picture):
     page.locator("#heat-map").wait_for()
     answer = server.api("models/1/predict/", files={"file": picture.read_bytes()})
     assert label == answer["label"]
-    assert float(shown.strip("%")) == pytest.approx(100 * answer["probabilities"][label], abs=0.051)
+    assert float(shown.strip("<>%")) == pytest.approx(
+        100 * answer["probabilities"][label], abs=0.051 if shown[0].isdigit() else 0.1
+    )
     assert not any("libtorch" in region.path for region in server.process.memory_maps())
 
     page.get_by_role("link", name="API", exact=True).click()

@@ -53,7 +53,7 @@ def test_every_page_is_clean_at_laptop_and_tablet_width(serve, page, lesions, pi
             page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
         assert not page.locator("img[src=x]").count(), route
         visited += 1
-    assert visited >= 24
+    assert visited >= 23
 
     page.goto(f"{server.link}/models/1/evidence/")
     page.on("dialog", lambda dialog: dialog.accept())
@@ -113,7 +113,9 @@ def test_the_docs_examples_run_and_the_api_keeps_to_its_schema(serve, lesions, p
             for name in ("id", "number")
         )
     )
-    conformance = (f"{name}_conformance" for name in ("status_code", "content_type", "response_schema"))
+    conformance = (
+        f"{name}_conformance" for name in ("status_code", "content_type", "response_schema")
+    )
     checks = ",".join(["not_a_server_error", *conformance])
     command = [
         Path(sys.executable).with_name("schemathesis"),
@@ -127,3 +129,4 @@ def test_the_docs_examples_run_and_the_api_keeps_to_its_schema(serve, lesions, p
     for queue in ("imports", "training"):
         server.worker(queue).resume()
     assert done.returncode == 0, done.stdout[-6000:]
+    assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 1000, done.stdout

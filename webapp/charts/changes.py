@@ -27,7 +27,7 @@ def by_kind(nodes: list[Node]) -> list[dict[str, Any]]:
         }
         for kind, each in gains.items()
     ]
-    return sorted(rows, key=lambda row: -sign * row["mean_difference"])  # type: ignore[operator]
+    return sorted(rows, key=lambda row: -sign * row["mean_difference"])
 
 
 def _kind(change: str) -> str:

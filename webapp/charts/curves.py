@@ -48,7 +48,10 @@ def against_size(nodes: list[Node]) -> style.Figure:
         _steps("Pareto front", points, style.ORANGE) | {"mode": "lines+markers"},
     ]
     spans_decades = bool(scored) and scored[-1].parameters > 10 * scored[0].parameters
-    xaxis = style.axis("Parameters", type="log" if spans_decades else "linear")
+    xaxis = style.axis(
+        "Parameters",
+        **({"type": "log", "dtick": "D2", "minorloglabels": "complete"} if spans_decades else {}),
+    )
     return style.figure(traces, xaxis, style.axis(f"Validation {MEASURES[measure]}"))
 
 
@@ -92,7 +95,7 @@ def _steps(name: str, points: list[Any], colour: str) -> dict[str, Any]:
 
 
 def losses_by_epoch(epochs: list[dict[str, Any]], trial: str = "") -> style.Figure:
-    lines = {"train_loss": ("training", style.GREEN), "val_loss": ("validation", style.BLUE)}
+    lines = {"train_loss": ("training", style.ORANGE), "val_loss": ("validation", style.BLUE)}
     return _by_epoch(epochs, lines, f"Epoch of {trial.lower()}" if trial else "Epoch", "Loss")
 
 

@@ -17,7 +17,7 @@ UNSCORED: dict[str, dict[str, Any]] = {
     "failed": {"symbol": "x", "color": style.RED},
 }
 # In pixels, where changes are written out. The page scrolls a chart that needs more than it has.
-COLUMN, ROW, MARGINS = 135, 24, 110
+LETTER, BESIDE_LABEL, ROW, MARGINS = 5.6, 40, 24, 110
 MOST_LABELLED = 600
 # Where an edge turns, as a share of a column.
 ELBOW = 0.1
@@ -31,10 +31,11 @@ def figure(
     places, roomy = tree.lay_out(visible), len(visible) <= MOST_LABELLED
     size, scored = 14 if roomy else 6, [node for node in visible if node.val]
     line = list({n.number: n for winner in winners for n in tree.ancestry(nodes, winner)}.values())
+    labels = _labels([node for node in visible if roomy and node.parent is not None], places)
     traces = [
         _edges(visible, places, {"color": style.GREY, "width": 1}) | {"showlegend": False},
         _edges(line, places, {"color": style.ORANGE, "width": 3}) | {"name": "line of the best"},
-        _labels([node for node in visible if roomy and node.parent is not None], places),
+        labels,
         _markers(scored, places, _by_score(scored) | {"size": size}) | {"showlegend": False},
         _folds(tree.hidden_below(nodes, places), places),
     ]
@@ -42,16 +43,23 @@ def figure(
         if alike := [node for node in visible if node.status == status]:
             traces.append(_markers(alike, places, marker | {"size": size}) | {"name": status})
     columns, rows = zip(*places.values() or [(0, 0)], strict=True)
-    across = {"visible": False, "range": [-0.15, max(columns) + 0.55]}
-    drawn = style.figure(
-        traces, across, {"visible": False, "range": [max(rows) + 1, min(rows) - 1]}
-    )
+    # A range of our own would undo the user's zoom whenever the tree grows.
+    across = {
+        "visible": False,
+        "autorangeoptions": {"minallowed": -0.15, "maxallowed": max(columns) + 0.3},
+    }
+    down = {
+        "visible": False,
+        "autorangeoptions": {"minallowed": -max(rows) - 1, "maxallowed": 1 - min(rows)},
+    }
+    drawn = style.figure(traces, across, down)
     drawn["layout"]["margin"] |= {"l": 8, "b": 8}
     if roomy:
-        drawn["width"] = COLUMN * (max(columns) + 0.7) + MARGINS
+        column = LETTER * max(map(len, labels["text"]), default=0) + BESIDE_LABEL
+        drawn["width"] = column * (max(columns) + 0.45) + MARGINS
         drawn["height"] = ROW * (max(rows) - min(rows) + 2) + 40
     if winners:
-        drawn["focus"] = places[winners[0].number]
+        drawn["focus"] = _coordinates([places[winners[0].number]])
     return drawn | {"shown": len(visible), "trials": len(nodes)}
 
 
@@ -67,7 +75,7 @@ def _edges(nodes: list[Node], places: tree.Places, line: dict[str, Any]) -> dict
 
 def _labels(nodes: list[Node], places: tree.Places) -> dict[str, Any]:
     def short(change: str) -> str:
-        change = re.sub(r"^operation of .*: |after |(?<= )conv(?=\d)|erage|arable", "", change)
+        change = re.sub(r"^operation of .*: |after |(?<= )conv(?=\d)", "", change)
         return re.sub(r"^hidden state of .*:", "input", change)
 
     def label(node: Node) -> str:
@@ -76,7 +84,9 @@ def _labels(nodes: list[Node], places: tree.Places) -> dict[str, Any]:
 
     starts = [places[node.number] for node in nodes]
     return {
-        **_coordinates([(round(column - 1 + 1.3 * ELBOW, 2), row) for column, row in starts]),
+        **_coordinates(
+            [(round(column - 1 + 1.3 * ELBOW, 2), row - 0.08) for column, row in starts]
+        ),
         "mode": "text",
         "text": list(map(label, nodes)),
         "textposition": "top right",
@@ -88,11 +98,11 @@ def _labels(nodes: list[Node], places: tree.Places) -> dict[str, Any]:
 
 def _folds(hidden: dict[int, int], places: tree.Places) -> dict[str, Any]:
     return {
-        **_coordinates([(places[number][0] + ELBOW, places[number][1] + 0.4) for number in hidden]),
+        **_coordinates([(places[number][0], places[number][1] + 0.52) for number in hidden]),
         "mode": "markers+text",
         "marker": {"symbol": "cross", "size": 9, "color": style.BLUE},
         "text": [f"{count:,}" for count in hidden.values()],
-        "textposition": "middle right",
+        "textposition": "middle left",
         "textfont": {"size": 10, "color": style.BLUE},
         "hovertemplate": "Show the children of trial %{customdata}<extra></extra>",
         "customdata": list(hidden),
@@ -113,7 +123,7 @@ def _markers(nodes: list[Node], places: tree.Places, marker: dict[str, Any]) -> 
 
 
 def _coordinates(points: list[Any]) -> dict[str, list[Any]]:
-    return {"x": [x for x, _ in points], "y": [y for _, y in points]}
+    return {"x": [x for x, _ in points], "y": [row and -row for _, row in points]}
 
 
 def _by_score(nodes: list[Node]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from nas_engine.spaces.layers import Conv, Layer, LayerNet, Merge, Sequence, wal
 # A box's middle, in lanes across and rows down.
 Point = tuple[float, float]
 LANE, ROW, BOX_WIDTH, BOX_HEIGHT = 150, 50, 138, 36
+HALF_BOX, TRACK = BOX_HEIGHT / ROW / 2, 0.09
 
 
 @dataclass
@@ -27,14 +28,14 @@ class Drawing:
         self.width, self.height = max(self.width, x + LANE // 2), max(self.height, y + ROW // 2)
         return at
 
-    def wire(self, *points: Point, changed: bool = False) -> None:
-        """It bends in the gap just under each point, and then runs straight down."""
+    def wire(self, *points: Point, straight: bool = False, changed: bool = False) -> None:
+        """Unless `straight`, it bends in the gap just under each point, and then runs down."""
         (x, y), *rest = map(_pixels, points)
         path = f"M{x} {y}"
         for next_x, next_y in rest:
-            path += f"V{y + ROW // 2}H{next_x}V{next_y}"
+            path += f"L{next_x} {next_y}" if straight else f"V{y + ROW // 2}H{next_x}V{next_y}"
             x, y = next_x, next_y
-            self.width = max(self.width, x + LANE // 2)
+            self.width = max(self.width, x + 10)
         self.wires.append({"path": path, "changed": changed})
 
 
@@ -93,20 +94,25 @@ def _layered(net: LayerNet, parent: LayerNet) -> Drawing:
 
 
 def _cell(title: str, cell: Cell, before: Cell) -> Drawing:
-    """Each state has a lane on the left, down which it runs to the operations that read it."""
-    drawing, lanes = Drawing(title), INPUTS + len(cell)
-    gutter = [0.09 * state - 0.42 for state in range(lanes)]
-    left = gutter[-1] + 0.6
+    """A state that is read further down runs there beside the boxes, on a track of its own."""
+    drawing = Drawing(title)
+    left = TRACK * ((INPUTS + len(cell) + 1) // 2)
     states = [
         drawing.box((left + state, 0), "end", f"state {state}", words)
         for state, words in enumerate(("two cells before", "the cell before"))
     ]
 
     def feed(state: int, to: Point, changed: bool = False) -> None:
-        source, gap = states[state], (gutter[state], to[1] - 0.85 - 0.1 * state)
-        # Each state leaves, and arrives, at a height of its own, so that no two wires merge.
-        leaving = (source[0], source[1] + 0.1 * (state % 2))
-        drawing.wire(leaving, *[gap] * (to[1] - source[1] > 1.6), to, changed=changed)
+        (lane, row), top = states[state], (to[0], to[1] - HALF_BOX)
+        if to[1] - row < 2:
+            drawing.wire((lane, row + HALF_BOX), top, straight=True, changed=changed)
+            return
+        track = left + (
+            1.5 + TRACK * (state // 2 + 0.5) if state % 2 else -0.5 - TRACK * (state // 2 + 0.5)
+        )
+        drawing.wire(
+            (lane, row), (track, row), (track, to[1] - 1), top, straight=True, changed=changed
+        )
 
     for index, node in enumerate(cell):
         row = 1.5 + 2.5 * index

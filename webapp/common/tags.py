@@ -53,7 +53,8 @@ def sorter(context: template.Context, name: str, title: str, first: str = "") ->
 
 @register.filter
 def percent(value: float) -> str:
-    return f"{value:.1%}"
+    """Rounding must not claim certainty."""
+    return ">99.9%" if value > 0.999 else "<0.1%" if value < 0.001 else f"{value:.1%}"
 
 
 @register.filter

@@ -28,8 +28,17 @@ def study_of(model: TrainedModel) -> Study:
     def study(each: TrainedModel, others: list[Study]) -> Study:
         run = each.run
         return Study(
-            *(run.name, run.preset, run.settings, run.seconds, partial(history, run)),
-            *(str(version), version.manifest(), run.workspace.store, each.folder, ledger, others),
+            title=run.name,
+            preset=run.preset,
+            settings=run.settings,
+            seconds=run.seconds,
+            history=partial(history, run),
+            dataset=str(version),
+            manifest=version.manifest(),
+            store=run.workspace.store,
+            model=each.folder,
+            ledger=ledger,
+            others=others,
             origin=f"found as {str(run.origin).lower()} of an earlier search" if run.origin else "",
         )
 
