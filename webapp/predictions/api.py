@@ -1,3 +1,4 @@
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django_filters import CharFilter
 from drf_spectacular.utils import extend_schema
@@ -109,6 +110,14 @@ class BatchViewSet(OwnedViewSet):
 
 class PredictingViewSet(ModelViewSet):
     """The routes of a model, with those that predict."""
+
+    def get_queryset(self) -> QuerySet:
+        """A prediction needs only the model's folder, and reading whole rows slows it."""
+        models = super().get_queryset()
+        if self.action != "predict":
+            return models
+        folder = "run__version__dataset"
+        return models.select_related(None).select_related(folder).only(f"{folder}__key")
 
     @extend_schema(request=ScanSerializer, responses=PredictionSerializer)
     @action(["post"], detail=True, parser_classes=[MultiPartParser])
