@@ -1,6 +1,6 @@
 """A search through Celery beside the command line, and predictions beside a plain Django view.
 
-python -m benchmarks.server_speed     with REDIS_URL set, the queue is Redis
+python -m benchmarks.server_speed     with REDIS_URL set, only the search, through Redis
 """
 
 import io
@@ -131,7 +131,8 @@ def main() -> None:
         with serving(*MEDNAS, "serve", "--port", "0") as address:
             api = Api(address)
             compare_searches(api, Path(scratch))
-            compare_predictions(api, Path(scratch))
+            if not os.environ.get("REDIS_URL"):
+                compare_predictions(api, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,13 @@ const seen = new Set(charts.slice(0, 1));
 let figures = {};
 let revision;
 let requests = 0;
+let drawing = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
+
+// One at a time, with a pause in which the page is painted and answers the user.
+function schedule(chart) {
+  const pause = () => new Promise((resolve) => setTimeout(resolve, 50));
+  drawing = drawing.then(() => draw(chart)).catch(reportError).then(pause);
+}
 
 async function refresh() {
   const request = ++requests;
@@ -16,7 +23,7 @@ async function refresh() {
   const fetched = await reply.json();
   if (request !== requests) return;
   figures = fetched;
-  seen.forEach(draw);
+  seen.forEach(schedule);
 }
 
 async function draw(chart) {
@@ -79,7 +86,7 @@ holder.addEventListener("click", ({ target }) => {
 const watcher = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
     seen.add(target);
-    setTimeout(draw, 0, target);
+    if (target.dataset.figure in figures) schedule(target);
   }
 });
 charts.forEach((chart) => watcher.observe(chart));

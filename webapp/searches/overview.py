@@ -16,9 +16,20 @@ from webapp.charts import changes, curves, genealogy, network, style
 from webapp.charts.nodes import MEASURES, Node, comparable, measure_of
 from webapp.jobs.models import ACTIVE
 from webapp.searches.models import Epoch, Run, Trial
+from webapp.searches.progression import with_settled
 from webapp.searches.standing import standing
 
 LISTED_TRIALS = 10
+NODE_COLUMNS = (
+    "number",
+    "parent__number",
+    "stage",
+    "repeat",
+    "generation",
+    "changes",
+    "status",
+    "outcome",
+)
 
 
 def overview(run: Run) -> dict[str, Any]:
@@ -76,14 +87,17 @@ def trial_drawings(trial: Trial) -> list[dict[str, str]]:
 
 
 def trial_nodes(run: Run) -> list[Node]:
-    return nodes_by_run([run])[run.pk]
+    def read(first: int) -> list[Node]:
+        rows = run.trials.filter(number__gte=first).values_list(*NODE_COLUMNS)
+        return [Node(*row, select_by=run.settings.select_by) for row in rows]  # type: ignore[misc]
+
+    return with_settled(run, "nodes", read)
 
 
 def nodes_by_run(runs: Sequence[Run]) -> dict[int, list[Node]]:
-    columns = ("number", "parent__number", "stage", "repeat", "generation", "changes", "status")
     select_by = {run.pk: run.settings.select_by for run in runs}
     nodes: dict[int, list[Node]] = {run.pk: [] for run in runs}
-    for run, *row in Trial.objects.filter(run__in=runs).values_list("run", *columns, "outcome"):
+    for run, *row in Trial.objects.filter(run__in=runs).values_list("run", *NODE_COLUMNS):
         nodes[run].append(Node(*row, select_by=select_by[run]))  # type: ignore[misc]
     return nodes
 

@@ -1,6 +1,7 @@
 """Moving a run forward: the engine's `plan`, over rows."""
 
 import time
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
@@ -94,16 +95,25 @@ def count_time(run: Run, since: float) -> Run:
 
 
 def history(run: Run) -> list[trials.Trial]:
-    """The run's trials as the engine's values. Settled ones never change, so are read once."""
-    settled = _settled_trials(run.folder)
+    """The run's trials as the engine's values."""
+
+    def read(first: int) -> list[trials.Trial]:
+        return [row.as_value() for row in run.trials.filter(number__gte=first)]
+
+    return with_settled(run, "values", read)
+
+
+def with_settled(run: Run, form: str, read: Callable[[int], list]) -> list:
+    """`read` gives the trials from a number on. Settled ones never change, so are read once."""
+    settled = _settled_trials(run.folder, form)
     known = settled.copy()
-    known += [row.as_value() for row in run.trials.filter(number__gte=len(known))]
+    known += read(len(known))
     settled[:] = takewhile(lambda trial: trial.status in (Status.DONE, Status.FAILED), known)
     return known
 
 
-@lru_cache(maxsize=8)
-def _settled_trials(run_folder: object) -> list[trials.Trial]:
+@lru_cache(maxsize=16)
+def _settled_trials(run_folder: object, form: str) -> list:
     return []
 
 
