@@ -23,6 +23,7 @@ class PublicSet:
     side: int
     minutes: float
     label_column: str | None = None
+    fine_tuning_epochs: int = 10
 
     def arrays(self, data: Path, fold: int | None) -> Path:
         """As a MedMNIST file, with patients. A fold is cut from training and validation alone."""
@@ -54,7 +55,7 @@ class PublicSet:
 SETS = {
     each.name: each
     for each in (
-        PublicSet("breast", "breastmnist.npz", 28, 2),
+        PublicSet("breast", "breastmnist.npz", 28, 2, fine_tuning_epochs=40),
         PublicSet("pneumonia", "pneumoniamnist.npz", 28, 2),
         PublicSet("ham", "ham10000.zip", 64, 10),
         PublicSet("ham-dx", "ham10000.zip", 64, 10, label_column="dx"),

@@ -31,7 +31,7 @@ CONTESTANTS: dict[str, tuple[str | None, float]] = {
     "auto": ("search", 1),
     "random": ("search --set strategy=random-morphisms", 1),
     "start": ("train --model start --set final_epochs=none", 1),
-    "resnet18": ("train --model timm:resnet18.a1_in1k --epochs 10", 1),
+    "resnet18": ("train --model timm:resnet18.a1_in1k --epochs {epochs}", 1),
     "autokeras": (None, 1),
     "auto-fifth": ("search", 0.2),
 }
@@ -73,7 +73,7 @@ class Run:
             sys.executable,
             "-m",
             "webapp.cli",
-            *command.split(),
+            *command.format(epochs=self.data.fine_tuning_epochs).split(),
             source,
             "--out",
             out,

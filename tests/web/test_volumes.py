@@ -7,7 +7,7 @@ from django.core.management import call_command
 from PIL import Image
 
 from tests.data import samples
-from tests.support import TINY
+from tests.support import TINY, embedded_tables
 from tests.web.support import drain, upload
 from webapp.searches.models import Run
 
@@ -59,6 +59,13 @@ def test_nifti_and_dicom_predict_alike_and_need_the_mask(api, pages, model, tmp_
     assert "needs its mask or a range of slices" in predict(nifti)["detail"]
     assert "as 12-18" in predict(nifti, slices="three")["detail"]
     assert 'name="mask"' in pages.get(model).text
+    explained = pages.post(f"{model}explain/", {"file": nifti.open("rb"), "slices": "3-5"}).text
+    assert explained.count('alt="The scan"') == 3 and 'data-slices="3,4,5"' in explained
+    cohort = samples.zipped(tmp_path / "data", tmp_path / "cohort.zip")
+    batch = api.post(f"/api/v1{model}batches/", {"file": cohort.open("rb")}).json()["id"]
+    drain()
+    rows = api.get("/api/v1/predictions/", {"batch": batch, "search": "p0/"}).json()["results"]
+    assert rows[0]["probabilities"] == pytest.approx(first["probabilities"], abs=1e-4)
 
 
 def test_the_viewer_and_the_preview_show_slices(api, dataset):
@@ -90,6 +97,8 @@ def test_identities_in_headers_reach_no_row_page_log_or_export(
         caplog.text,
         api.get(f"/api/v1{model}download/").getvalue().decode("latin-1"),
         api.get(f"/api/v1/datasets/{dataset}/scans/").text,
+        report := api.get(f"/api/v1{model}report/").text,
+        str(embedded_tables(report)),
         *(pages.get(address).text for address in (f"/datasets/{dataset}/", model)),
     ]
     assert "slices" in answer
