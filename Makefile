@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint requirements
+.PHONY: install demo test faults installs lint requirements
 
 install: .venv/installed
 
@@ -10,6 +10,9 @@ demo: install
 
 test: .venv/installed-dev
 	$(BIN)/pytest
+
+faults installs: .venv/installed-dev
+	$(BIN)/pytest -m $@
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

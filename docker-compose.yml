@@ -3,17 +3,33 @@ x-mednas: &mednas
   build: .
   init: true
   restart: unless-stopped
-  environment:
+  # Any MEDNAS_ setting in it reaches every service.
+  env_file:
+    - path: .env
+      required: false
+  environment: &environment
+    MEDNAS_HOME: /data
     DATABASE_URL: postgres://mednas:${POSTGRES_PASSWORD:?choose a password of letters and digits}@postgres/mednas
     REDIS_URL: redis://redis:6379/0
     MEDNAS_URL: ${MEDNAS_URL:-http://127.0.0.1:8000}
   volumes:
     - home:/data
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging: &logging
+    driver: local
   depends_on:
     postgres:
       condition: service_healthy
     redis:
       condition: service_healthy
+
+x-worker: &worker
+  <<: *mednas
+  healthcheck:
+    test: [CMD, mednas, status, --check]
+    interval: 60s
+    start_period: 60s
 
 services:
   web:
@@ -21,26 +37,46 @@ services:
     command: serve --host 0.0.0.0 --no-workers
     ports:
       - ${MEDNAS_LISTEN:-127.0.0.1:8000}:8000
-
-  worker:
-    <<: *mednas
-    command: worker --queue training
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      interval: 15s
+      start_period: 60s
 
   importer:
-    <<: *mednas
+    <<: *worker
     command: worker --queue imports
+
+  worker:
+    <<: *worker
+    command: worker --queue training --device cpu
+    scale: ${CPU_WORKERS:-1}
+
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    command: worker --queue training --every-gpu
+    # With GPU_RUNTIME=runc it comes up on a host with no GPU, and trains on the CPU.
+    runtime: ${GPU_RUNTIME:-nvidia}
+    environment:
+      <<: *environment
+      NVIDIA_VISIBLE_DEVICES: all
+      NVIDIA_DRIVER_CAPABILITIES: compute,utility
 
   redis:
     image: redis:7-alpine
     command: redis-server --save ""
     restart: unless-stopped
+    logging: *logging
     healthcheck:
       test: redis-cli ping
       interval: 5s
 
   postgres:
     image: postgres:17-alpine
+    # A failed statement's text may hold patients' data.
+    command: postgres -c log_min_error_statement=panic -c log_error_verbosity=terse
     restart: unless-stopped
+    logging: *logging
     environment:
       POSTGRES_USER: mednas
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password of letters and digits}

@@ -11,13 +11,17 @@ from nas_engine.errors import InputError
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
-def read_versioned(model: type[Stored], file: Path, newest: int, what: str) -> Stored:
+def read_versioned(
+    model: type[Stored], file: Path, newest: int, what: str, name: str = ""
+) -> Stored:
     if not file.is_file():
         raise InputError(f"{file.parent} is not {what}: it has no {file.name}.")
     try:
         stored = json.loads(file.read_bytes())
         if stored["format_version"] > newest:
-            raise InputError(f"{file.parent} was made by a newer mednas. Upgrade to use it.")
+            raise InputError(
+                f"{name or file.parent} was made by a newer mednas. Upgrade to use it."
+            )
         return model.model_validate(stored)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{file} is damaged, or is not from {what}.") from None

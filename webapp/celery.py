@@ -7,7 +7,10 @@ from contextlib import closing
 from celery import Celery
 from django.conf import settings
 from filelock import FileLock
+from kombu.exceptions import OperationalError
 from kombu.transport import sqlalchemy
+
+from nas_engine.errors import InputError
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
 
@@ -20,6 +23,8 @@ app.conf.update(
     # The reconciler sends again, so a request never waits for a broker that is down.
     task_publish_retry=False,
     broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
@@ -36,6 +41,14 @@ else:
     app.conf.broker_transport_options = {"connect_args": {"timeout": 30}}
     # As a transport option this would be passed on to SQLAlchemy, which refuses it.
     sqlalchemy.Transport.polling_interval = 0.2
+
+
+def check_broker() -> None:
+    try:
+        with app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+    except OperationalError as error:
+        raise InputError(f"REDIS_URL cannot be reached: {error}") from None
 
 
 def declare_queues() -> None:

@@ -10,17 +10,16 @@ from urllib.parse import urlsplit
 import environ
 
 from nas_engine import NOTICE
-from nas_engine.data.limits import Limit
-from nas_engine.errors import InputError
+from webapp import environment, logs
 from webapp.home import open_home, private_file, secret_key
 
-env = environ.Env()
+environment.check()
 
 HOME = open_home()
 SECRET_KEY = secret_key(HOME)
 DEBUG = False
 # The address that people type, for sign-in links and behind a proxy.
-PUBLIC_URL = env.str("MEDNAS_URL", "").rstrip("/")
+PUBLIC_URL = environment.public_url()
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
@@ -29,11 +28,23 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 # Cookies ignore ports, and a lab server runs other Django sites too.
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "mednas_session", "mednas_csrf"
 
+# A running job whose worker has been silent for this long goes back to the queue.
+LEASE_SECONDS = environment.LEASE.value
+CALLS_A_MINUTE = environment.CALLS.value
+KEEP_UPLOADS = timedelta(hours=environment.KEEP_UPLOADS.value)
+
 DATABASES: dict[str, dict[str, Any]]
-if env.str("DATABASE_URL", ""):
-    if not env.str("DATABASE_URL").startswith(("postgres://", "postgresql://")):
-        raise InputError("DATABASE_URL must look like postgres://user:password@host/name.")
-    DATABASES = {"default": env.db_url("DATABASE_URL")}
+if url := environment.address(
+    "DATABASE_URL", ("postgres", "postgresql"), "postgres://user:password@host/name"
+):
+    DATABASES = {"default": environ.Env.db_url_config(url)}
+    DATABASES["default"]["OPTIONS"] = {
+        "connect_timeout": 5,
+        "tcp_user_timeout": 1000 * LEASE_SECONDS,
+        # A worker that freezes inside a transaction must not keep its locks.
+        "options": f"-c idle_in_transaction_session_timeout={LEASE_SECONDS}s",
+        **DATABASES["default"].get("OPTIONS", {}),
+    }
 else:
     DATABASES = {
         "default": {
@@ -42,23 +53,21 @@ else:
             "OPTIONS": {
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 30,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+                "init_command": (
+                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
+                ),
             },
         }
     }
 DATABASES["default"] |= {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-REDIS_URL = env.str("REDIS_URL", "")
-# A running job whose worker has been silent for this long goes back to the queue.
-LEASE_SECONDS = Limit("seconds", "MEDNAS_LEASE_SECONDS", 30).value
-DEVICE = env.str("MEDNAS_DEVICE", "") or None
+REDIS_URL = environment.address(
+    "REDIS_URL", ("redis", "rediss", "redis+socket"), "redis://host:6379/0"
+)
+DEVICE = os.environ.get("MEDNAS_DEVICE") or None
 
-IMPORT_FOLDERS = [
-    Path(folder).resolve()
-    for folder in env.str("MEDNAS_IMPORT_FOLDERS", "").split(os.pathsep)
-    if folder
-]
+IMPORT_FOLDERS = environment.folders("MEDNAS_IMPORT_FOLDERS")
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
 # On the datasets' own disk, so that keeping an upload is a rename.
 FILE_UPLOAD_TEMP_DIR = str(HOME / "uploading")
@@ -78,10 +87,12 @@ INSTALLED_APPS = [
     "knox",
     "rest_framework",
     "webapp.accounts",
+    "webapp.jobs",
     "webapp.datasets",
     "webapp.searches",
     "webapp.results",
     "webapp.predictions",
+    "webapp.housekeeping",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -156,10 +167,11 @@ REST_KNOX = {"TOKEN_TTL": None}
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "knox.auth.TokenAuthentication",
+        "webapp.accounts.throttling.Token",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_THROTTLE_CLASSES": ["webapp.accounts.throttling.Calls"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "webapp.common.paging.Pages",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
@@ -179,14 +191,4 @@ SPECTACULAR_SETTINGS = {
 }
 
 TIME_ZONE = "UTC"
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {
-        "django": {"level": "ERROR"},
-        "waitress.queue": {"level": "ERROR"},
-    },
-}
+LOGGING = logs.configuration(environment.log_level())

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -5,32 +7,43 @@ from rest_framework.routers import SimpleRouter
 
 from webapp import views
 from webapp.accounts import views as accounts
-from webapp.accounts.api import ProjectViewSet, TokenViewSet
+from webapp.accounts import views_admin as admin
+from webapp.accounts import views_projects as projects
+from webapp.accounts.api import EventViewSet, ProjectViewSet, TokenViewSet, UserViewSet
+from webapp.accounts.models import Project
 from webapp.common import errors
 from webapp.datasets import views as datasets
 from webapp.datasets.api import DatasetViewSet, UploadViewSet
+from webapp.datasets.models import Dataset
+from webapp.housekeeping import views as housekeeping
+from webapp.housekeeping.api import ServerView, deletable
 from webapp.predictions import views as predictions
 from webapp.predictions.api import BatchViewSet, PredictingViewSet, PredictionViewSet
+from webapp.predictions.models import Batch
 from webapp.results import views as results
 from webapp.results.api import EvaluationViewSet
 from webapp.searches import views as searches
 from webapp.searches import views_many as many
 from webapp.searches import views_new as new_search
 from webapp.searches.api import RunViewSet
+from webapp.searches.models import Run
 
 router = SimpleRouter(use_regex_path=False)
-router.register("projects", ProjectViewSet, "api-project")
+router.register("users", UserViewSet, "api-user")
+router.register("events", EventViewSet, "api-event")
+router.register("projects", deletable(ProjectViewSet), "api-project")
 router.register("tokens", TokenViewSet, "api-token")
 router.register("uploads", UploadViewSet, "api-upload")
-router.register("datasets", DatasetViewSet, "api-dataset")
-router.register("runs", RunViewSet, "api-run")
+router.register("datasets", deletable(DatasetViewSet), "api-dataset")
+router.register("runs", deletable(RunViewSet), "api-run")
 router.register("models", PredictingViewSet, "api-model")
 router.register("evaluations", EvaluationViewSet, "api-evaluation")
-router.register("batches", BatchViewSet, "api-batch")
-router.register("predictions", PredictionViewSet, "api-prediction")
+router.register("batches", deletable(BatchViewSet), "api-batch")
+router.register("predictions", deletable(PredictionViewSet), "api-prediction")
 
 api = [
     *router.urls,
+    path("server/", ServerView.as_view()),
     path(
         "schema/",
         SpectacularAPIView.as_view(content_negotiation_class=DefaultContentNegotiation),
@@ -40,6 +53,12 @@ api = [
 ]
 
 handler400, handler404, handler500 = errors.bad_request, errors.not_found, errors.server_error
+DELETABLE: dict[str, Any] = {
+    "projects": Project,
+    "datasets": Dataset,
+    "runs": Run,
+    "batches": Batch,
+}
 
 urlpatterns = [
     path("", views.home, name="home"),
@@ -51,12 +70,19 @@ urlpatterns = [
     path("account/", accounts.account, name="account"),
     path("account/tokens/", accounts.create_token, name="create-token"),
     path("account/tokens/revoke/", accounts.revoke_token, name="revoke-token"),
+    path("people/", admin.people, name="people"),
+    path("people/<int:pk>/", admin.change_person, name="change-person"),
+    path("audit/", admin.audit_log, name="audit"),
+    path("server/", housekeeping.server, name="server"),
+    path("projects/", projects.index, name="projects"),
+    path("projects/<int:pk>/", projects.detail, name="project"),
+    path("projects/<int:pk>/rename/", projects.rename, name="rename-project"),
+    path("projects/<int:pk>/members/", projects.set_role, name="set-role"),
     path("datasets/new/", datasets.upload, name="upload"),
     path("datasets/<int:pk>/", datasets.detail, name="dataset"),
     path("datasets/<int:pk>/progress/", datasets.progress, name="dataset-progress"),
     path("datasets/<int:pk>/problems.txt", datasets.problems, name="dataset-problems"),
     path("datasets/<int:pk>/correct/", datasets.correct, name="correct-dataset"),
-    path("datasets/<int:pk>/delete/", datasets.delete, name="delete-dataset"),
     path("runs/", many.index, name="runs"),
     path("runs/compare/", many.compare, name="compare"),
     path("runs/<int:pk>/describe/", searches.describe, name="describe-run"),
@@ -80,4 +106,13 @@ urlpatterns = [
     path("evaluations/<int:pk>/", results.evaluation, name="evaluation"),
     path("evaluations/<int:pk>/progress/", results.progress, name="evaluation-progress"),
     path("batches/<int:pk>/", predictions.batch, name="batch"),
+    *(
+        path(
+            f"{prefix}/<int:pk>/delete/",
+            housekeeping.delete,
+            {"rows": model.objects.all()},
+            name=f"delete-{model._meta.model_name}",
+        )
+        for prefix, model in DELETABLE.items()
+    ),
 ]

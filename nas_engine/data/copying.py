@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nas_engine.data import limits
 from nas_engine.data.sources import Folder
+from nas_engine.disk import check_room
 from nas_engine.errors import InputError
 from nas_engine.files import staged
 from nas_engine.progress import Progress
@@ -25,6 +26,7 @@ def copy_dataset(origin: Path, target: Path, progress: Progress) -> list[str]:
         )
     else:
         raise InputError("there is no such file or folder")
+    limits.UNPACKED_BYTES.check(size)
     check_room(target.parent, size)
     with staged(target) as draft:
         draft.mkdir()
@@ -37,9 +39,3 @@ def copy_dataset(origin: Path, target: Path, progress: Progress) -> list[str]:
                 refused.append((name, str(error)))
             progress(done, len(names))
     return [f"{name}: skipped, because {cause}" for name, cause in refused]
-
-
-def check_room(folder: Path, size: int) -> None:
-    limits.UNPACKED_BYTES.check(size)
-    if size > (free := shutil.disk_usage(folder).free):
-        raise InputError(f"it needs {size / 1e9:.1f} GB of disk, and {free / 1e9:.1f} GB is free")

@@ -1,7 +1,6 @@
 """A dataset decoded once for one recipe, as arrays that training maps straight from disk."""
 
 import json
-import shutil
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from nas_engine.data.options import Preprocessing
 from nas_engine.data.parallel import in_parallel
 from nas_engine.data.recipe import Recipe
 from nas_engine.data.sources import open_source
+from nas_engine.disk import check_room
 from nas_engine.errors import InputError
 from nas_engine.files import staged
 from nas_engine.progress import Progress, no_progress
@@ -67,7 +67,8 @@ def prepare(
     everyone = [index for split in SPLITS for index in members[split]]
     with staged(out) as folder:
         folder.mkdir()
-        _check_space(folder, framing, len(everyone))
+        pixels = framing.height * framing.width * framing.channels
+        _check_space(folder, len(everyone) * pixels * _dtype(framing).itemsize)
         with closing(_render(source, manifest, framing, everyone, progress)) as rendered:
             for split in SPLITS:
                 notes += _write_split(folder, split, manifest, members[split], rendered)
@@ -101,13 +102,9 @@ def _members(manifest: Manifest, framing: Framing) -> tuple[dict[str, list[int]]
     return members, notes
 
 
-def _check_space(folder: Path, framing: Framing, cases: int) -> None:
-    needed = cases * framing.height * framing.width * framing.channels * _dtype(framing).itemsize
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise InputError(
-            f"At this image size the data needs {needed / 1e9:.1f} GB of disk, and only "
-            f"{free / 1e9:.1f} GB is free. Choose a smaller size."
-        )
+def _check_space(folder: Path, size: int) -> None:
+    with naming("The data at this image size"):
+        check_room(folder, size)
 
 
 def _render(
@@ -134,6 +131,8 @@ def _write_split(
     with (folder / f"{split}.images").open("wb") as file:
         for index, loaded in zip(indices, rendered, strict=False):
             case = manifest.cases[index]
+            if loaded.slice_numbers:  # the first check counted one slice a volume
+                _check_space(folder, loaded.images.nbytes)
             file.write(loaded.images.tobytes())
             numbers = loaded.slice_numbers or [0]
             rows += [(labels[case.label], groups[index], index, number) for number in numbers]

@@ -28,6 +28,7 @@ class Runner(Monitor):
         settings, workspace = self.record.settings, self.folder.workspace
         while trial := self._next_trial():
             self._keep(self._train(trial))
+            workspace.prune(settings, self.history)
         export_model(settings, self.history, workspace, self.folder.model)
         self.record.exported = True
         self._save_time()

@@ -1,15 +1,16 @@
 """From any architecture to a torch module that gives one logit a class, and to disk and back."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
 from pydantic import TypeAdapter
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from nas_engine.files import staged
+from nas_engine.files import Fence, staged
 from nas_engine.networks.cells import CellNetwork
 from nas_engine.networks.layers import LayerNetwork
 from nas_engine.spaces.architecture import Architecture, TimmNet
@@ -49,9 +50,12 @@ def count_multiply_adds(network: nn.Module, architecture: Architecture) -> int:
     return counter.get_total_flops() // 2
 
 
-def save_tensors(tensors: dict[str, Tensor], path: Path, **metadata: str) -> None:
-    with staged(path) as draft:
-        save_file({name: t.cpu().contiguous() for name, t in tensors.items()}, draft, metadata)
+def save_tensors(
+    tensors: dict[str, Tensor], path: Path, fence: Fence = nullcontext, **metadata: str
+) -> None:
+    with staged(path, fence) as draft:
+        # Not `save_file`, whose errors do not tell a full disk from a fault.
+        draft.write_bytes(save({k: t.cpu().contiguous() for k, t in tensors.items()}, metadata))
 
 
 def read_metadata(path: Path) -> dict[str, str]:
@@ -59,8 +63,10 @@ def read_metadata(path: Path) -> dict[str, str]:
         return file.metadata()
 
 
-def save_network(network: nn.Module, architecture: Architecture, path: Path) -> None:
-    save_tensors(network.state_dict(), path, architecture=architecture.model_dump_json())
+def save_network(
+    network: nn.Module, architecture: Architecture, path: Path, fence: Fence = nullcontext
+) -> None:
+    save_tensors(network.state_dict(), path, fence, architecture=architecture.model_dump_json())
 
 
 def load_network(path: Path) -> nn.Module:

@@ -44,6 +44,16 @@ def members(settings: Settings, history: Sequence[Trial]) -> list[Trial]:
     return winners if settings.ensemble else winners[:1]
 
 
+def weights_needed(settings: Settings, history: Sequence[Trial]) -> set[int]:
+    """The trials whose weights may yet be inherited or served, whatever the others turn out."""
+    specs = [t.spec for t in history if t.pending or t.spec.stage in ("start", "final", "fixed")]
+    needed = {n for spec in specs for n in (spec.number, spec.parent) if n is not None}
+    for repeat in range(settings.repeats):
+        own = [t for t in history if t.spec.repeat == repeat and t.spec.stage == "search"]
+        needed |= {t.spec.number for t in ranked(own, settings.select_by)[: settings.finalists]}
+    return needed
+
+
 def shortfalls(settings: Settings, history: Sequence[Trial]) -> list[str]:
     """What a finished run's user should know about a time budget that was too small."""
     bred = any(trial.spec.stage == "search" and trial.spec.parent is not None for trial in history)

@@ -11,6 +11,8 @@ from nas_engine.evaluation.ledger import Ledger
 from nas_engine.search.trials import Trial
 from nas_engine.serving.card import ModelCard
 
+SCORINGS = "evaluations"
+
 
 @dataclass(frozen=True)
 class Study:
@@ -34,7 +36,7 @@ class Study:
         return ModelCard.load(self.model)
 
     def folder(self, scoring: str) -> Path:
-        return self.model.with_name("evaluations") / scoring
+        return self.model.with_name(SCORINGS) / scoring
 
     def scorings(self) -> list[str]:
         """Their names: the test split, other datasets, then validation."""

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from safetensors.torch import load_file
 from torch import Tensor, nn, optim
 
+from nas_engine.files import Fence
 from nas_engine.networks.building import read_metadata, save_tensors
 from nas_engine.search.trials import Scores
 
@@ -23,6 +24,17 @@ class Tally(BaseModel):
 
 
 @dataclass
+class Snapshot:
+    """Cheap enough to take after every epoch. It is written only now and then."""
+
+    tensors: dict[str, Tensor]
+    tally: str
+
+    def save(self, path: Path, fence: Fence) -> None:
+        save_tensors(self.tensors, path, fence, tally=self.tally)
+
+
+@dataclass
 class State:
     """Random state is absent: each epoch seeds itself."""
 
@@ -31,15 +43,17 @@ class State:
     tally: Tally
     kept_weights: dict[str, Tensor]
 
-    def save(self, path: Path) -> None:
+    def snapshot(self) -> "Snapshot":
         parts = {"network": self.network.state_dict(), "kept": self.kept_weights}
         parts |= {
             str(index): slots for index, slots in self.optimiser.state_dict()["state"].items()
         }
         tensors = {
-            f"{part}/{name}": t for part, named in parts.items() for name, t in named.items()
+            f"{part}/{name}": t.clone()
+            for part, named in parts.items()
+            for name, t in named.items()
         }
-        save_tensors(tensors, path, tally=self.tally.model_dump_json())
+        return Snapshot(tensors, self.tally.model_dump_json())
 
     @classmethod
     def load(cls, network: nn.Module, optimiser: optim.Optimizer, path: Path) -> "State":

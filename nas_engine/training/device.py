@@ -39,6 +39,8 @@ def open_device(name: str | None = None) -> Device:
     for module in ("torch._dynamo", "sklearn.metrics"):
         import_module(module)
     if device.type == "cuda":
+        # Or each worker would also hold memory on the first GPU.
+        torch.cuda.set_device(device.index or 0)
         torch.backends.cudnn.deterministic = True
         has_bfloat16 = torch.cuda.get_device_capability(device)[0] >= 8
         return Device(device, torch.bfloat16 if has_bfloat16 else torch.float16)
@@ -49,8 +51,12 @@ def open_device(name: str | None = None) -> Device:
     return Device(device, torch.bfloat16 if has_bfloat16 else torch.float32)
 
 
+def gpu_names() -> list[str]:
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+
+
 def _named(name: str) -> torch.device:
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    gpus = gpu_names()
     if name not in ["cpu", *gpus, *(["cuda"] if gpus else [])]:
         raise InputError(f"Device {name} is not here. Choose from: {', '.join(['cpu', *gpus])}.")
     return torch.device(name)

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nas_engine.config import Settings
+from nas_engine.errors import Interrupted
 from nas_engine.evaluation.metrics import score
 from nas_engine.search.trials import Epoch, Scores, TrialSpec
 from nas_engine.training.batches import Batches
-from nas_engine.training.checkpoints import State, Tally
+from nas_engine.training.checkpoints import Snapshot, State, Tally
 from nas_engine.training.device import Device
 from nas_engine.training.monitor import Monitor, TrialFailed
 from nas_engine.training.optimisers import learning_rate, make_optimiser
@@ -40,6 +41,14 @@ class Loop:
         does a finalist whose one cycle ran to its end: a better epoch before it is mostly luck.
         Any other training keeps its best epoch on the validation split.
         """
+        self.unsaved: Snapshot | None = None
+        try:
+            return self._fit(network, began, deadline)
+        except (Interrupted, KeyboardInterrupt):
+            self._save_checkpoint()
+            raise
+
+    def _fit(self, network: nn.Module, began: float, deadline: float) -> Tally:
         self.state = state = self._start(network)
         tally, keeps_best = state.tally, self.spec.stage not in ("start", "search")
         began -= tally.seconds
@@ -59,14 +68,22 @@ class Loop:
                 state.kept_weights = _copy_weights(network) if keeps_best else {}
             self.monitor.epoch_done(Epoch(number=tally.epochs, train_loss=train_loss, val=scores))
             tally.seconds = monotonic() - began
-            if not finished and monotonic() - saved >= CHECKPOINT_SECONDS:
-                state.save(self.checkpoint)
-                saved = monotonic()
+            if not finished:
+                self.unsaved = state.snapshot()
+                self.monitor.between_epochs()
+                if monotonic() - saved >= CHECKPOINT_SECONDS:
+                    self._save_checkpoint()
+                    saved = monotonic()
         if self.spec.stage == "final" and self._annealed():
             tally.kept, tally.kept_epoch = scores, tally.epochs
         elif keeps_best:
             network.load_state_dict(state.kept_weights)
         return tally
+
+    def _save_checkpoint(self) -> None:
+        if self.unsaved:
+            self.unsaved.save(self.checkpoint, self.monitor.fence)
+            self.unsaved = None
 
     def _annealed(self) -> bool:
         one_cycle = self.settings.schedule == "one-cycle" and not self.spec.training.restart

@@ -1,5 +1,7 @@
 """How whoever runs a trial watches it and ends it early. No torch."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 from nas_engine.errors import InputError
 from nas_engine.search.trials import Epoch
 
@@ -15,3 +17,10 @@ class Monitor:
 
     def epoch_done(self, epoch: Epoch) -> None:
         """After resuming from a checkpoint, an epoch's number may come a second time."""
+
+    def between_epochs(self) -> None:
+        """Raising here sets the trial aside, and loses nothing."""
+
+    def fence(self) -> AbstractContextManager[object]:
+        """Around each write of weights. It raises if the trial is now someone else's."""
+        return nullcontext()

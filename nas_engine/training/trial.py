@@ -72,10 +72,7 @@ def _run(
     network = _first_weights(spec, workspace, batches, settings.morphism_noise)
     checkpoint = workspace.checkpoint(spec.number)
     tally = Loop(spec, settings, batches, device, monitor, checkpoint).fit(network, began, deadline)
-    # A worker that has lost this trial to another must not overwrite the other's weights.
-    monitor.wrap_up()
-    save_network(network, spec.architecture, workspace.weights(spec.number))
-    checkpoint.unlink(missing_ok=True)
+    save_network(network, spec.architecture, workspace.weights(spec.number), monitor.fence)
     return Outcome(
         val=tally.kept,
         hardware=str(device),

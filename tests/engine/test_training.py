@@ -72,8 +72,7 @@ def test_offspring_begin_at_their_parents_loss(workspace):
 @pytest.mark.parametrize(
     "overrides", [{"optimiser": "sgd"}, {"model": "start", "final_epochs": 5}], ids=["sgd", "muon"]
 )
-def test_a_resumed_training_ends_where_an_undisturbed_one_does(workspace, monkeypatch, overrides):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+def test_a_resumed_training_ends_where_an_undisturbed_one_does(workspace, overrides):
     overrides = {"start_epochs": 5, **overrides}
     whole, resumed = Recorder(), Recorder()
     first_trial(workspace, whole, **overrides)
@@ -83,7 +82,6 @@ def test_a_resumed_training_ends_where_an_undisturbed_one_does(workspace, monkey
     first_trial(workspace, resumed, **overrides)
     assert resumed.epochs == whole.epochs[2:]
     torch.testing.assert_close(load_network(workspace.weights(0)).state_dict(), expected)
-    assert not workspace.checkpoint(0).exists()
 
 
 def test_final_training_keeps_its_best_epoch(workspace):

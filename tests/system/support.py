@@ -20,15 +20,38 @@ def wait_for(condition, seconds=150):
     return result
 
 
+def has_exited(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def environment_for(folder, **given):
+    environment = os.environ | {"MEDNAS_HOME": str(folder / "home")} | given
+    environment.pop("DJANGO_SETTINGS_MODULE", None)
+    return environment
+
+
 class Server:
     def __init__(self, folder, command, environment):
-        self.environment = os.environ | {"MEDNAS_HOME": str(folder / "home")} | environment
-        del self.environment["DJANGO_SETTINGS_MODULE"]
-        self.log = folder / "server.log"
-        with self.log.open("w") as log:
-            options = {"env": self.environment, "stdout": log, "stderr": log}
-            self.process = psutil.Popen([*MEDNAS, *command, "--port", "0"], **options)
-        self.session = requests.Session()
+        folder.mkdir(exist_ok=True)
+        self.environment, self.command = environment_for(folder, **environment), command
+        self.home, self.log = folder / "home", folder / "server.log"
+        self.session, self.others = requests.Session(), []
+        self.start()
+
+    def start(self):
+        self.log.write_text("")
+        self.process = self._spawn(*self.command, "--port", "0")
+
+    def add_worker(self, *options):
+        self.others.append(self._spawn("worker", *options))
+        return self.others[-1]
+
+    def _spawn(self, *arguments):
+        with self.log.open("a") as log:
+            return psutil.Popen([*MEDNAS, *arguments], env=self.environment, stdout=log, stderr=log)
 
     @property
     def link(self):
@@ -42,7 +65,7 @@ class Server:
 
     def add_user(self):
         assert self.link
-        link = self.mednas("adduser", "researcher")
+        link = self.mednas("adduser", "researcher", "--admin")
         self.session.headers["Authorization"] = f"Token {self.mednas('token', 'researcher')}"
         return link
 
@@ -69,8 +92,9 @@ class Server:
         return worker
 
     def stop(self):
-        if self.process.poll() is None:
-            workers = self.process.children()
-            self.process.terminate()
-            assert self.process.wait(30) == 0
-            assert not any(worker.is_running() for worker in workers)
+        for process in (*self.others, self.process):
+            if process.poll() is None:
+                workers = process.children()
+                process.terminate()
+                assert process.wait(30) == 0
+                assert not any(worker.is_running() for worker in workers)

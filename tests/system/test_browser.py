@@ -10,8 +10,9 @@ POINTS = "[data-figure=genealogy] .scatterlayer .point"
 
 
 def test_from_sign_in_to_a_prediction(serve, page, lesions, picture):
-    server = serve()
+    server = serve("serve", "--no-workers")
     page.goto(server.add_user())
+    server.add_worker("--queue", "imports")
     expect(page.get_by_text("Not for diagnosis")).to_be_visible()
 
     page.get_by_role("link", name="Upload a dataset").click()
@@ -28,12 +29,12 @@ def test_from_sign_in_to_a_prediction(serve, page, lesions, picture):
     page.get_by_role("button", name="Start the search").click()
 
     # The page is never reloaded, so all of this arrives live.
-    page.locator(POINTS).first.wait_for()
-    early = page.locator(POINTS).count()
+    expect(page.locator(POINTS)).to_have_count(1, timeout=90_000)
+    server.add_worker("--queue", "training")
     use = page.get_by_role("link", name="Use this model")
     use.wait_for()
     trials = server.api("runs/1/trials/")["count"]
-    assert early < trials
+    assert trials > 1
     expect(page.locator(POINTS)).to_have_count(trials)
     for chart in ("loss", "accuracy", "parameters"):
         page.locator(f"[data-figure={chart}]").scroll_into_view_if_needed()

@@ -8,7 +8,7 @@ from shutil import copy
 from playwright.sync_api import expect
 
 from tests.support import TINY
-from tests.web.test_access import routes
+from tests.web.support import routes
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 POINTS = "[data-figure=genealogy] .scatterlayer .point"
@@ -53,7 +53,7 @@ def test_every_page_is_clean_at_laptop_and_tablet_width(serve, page, lesions, pi
             page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
         assert not page.locator("img[src=x]").count(), route
         visited += 1
-    assert visited >= 23
+    assert visited >= 33
 
     page.goto(f"{server.link}/models/1/evidence/")
     page.on("dialog", lambda dialog: dialog.accept())
@@ -85,7 +85,7 @@ def test_a_live_update_keeps_the_zoom(serve, page, lesions):
 
 
 def test_the_docs_examples_run_and_the_api_keeps_to_its_schema(serve, lesions, picture, tmp_path):
-    server = serve()
+    server = serve(MEDNAS_MAX_CALLS_A_MINUTE="100000")
     server.add_user()
     token = server.session.headers["Authorization"]
     copy(lesions, tmp_path / "scans.zip")

@@ -1,11 +1,13 @@
+import json
+import socket
 import sqlite3
-from zipfile import ZipFile
+from http.client import HTTPConnection
 
-import psutil
 import pytest
+from safetensors import safe_open
 
 from tests.support import TINY, as_options, lineage
-from tests.system.support import wait_for
+from tests.system.support import has_exited, wait_for
 
 
 def test_a_worker_killed_mid_trial_loses_and_repeats_nothing(serve, mednas, lesions, tmp_path):
@@ -38,26 +40,44 @@ def test_a_worker_killed_mid_trial_loses_and_repeats_nothing(serve, mednas, lesi
     wait_for(lambda: all(map(has_exited, workers)))
 
 
-def has_exited(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-def test_a_search_on_redis_and_postgresql(redis_url, database_url, serve, hearts, tmp_path):
-    server = serve(REDIS_URL=redis_url, DATABASE_URL=database_url)
+def test_sigterm_stops_everything_and_keeps_every_whole_epoch(serve, lesions):
+    server = serve()
     server.add_user()
-    evolution = {"strategy": "evolution", "population": 4, "trials": 8}
-    route = server.search(hearts, TINY | evolution)
-    run = server.finished(route)
-    trials = server.api(f"{route}trials/")["results"]
-    assert [trial["parent"] is None for trial in trials] == [True] * 4 + [False] * 5
-    assert server.api("runs/estimate/", json={"dataset": run["dataset"], "settings": evolution})[
-        "seconds"
+    run = server.search(lesions, TINY | {"model": "start", "final_epochs": 10000})
+    wait_for(lambda: server.api(run)["standing"]["epochs_in_hand"] > 5)
+    everything = [server.process, *server.process.children()]
+    server.process.terminate()
+    wait_for(lambda: all(map(has_exited, everything)), seconds=10)
+
+    database = sqlite3.connect(server.home / "mednas.sqlite3")
+    assert database.execute("SELECT status, losses FROM searches_trial").fetchall() == [
+        ("queued", 0)
     ]
-    with ZipFile(hearts) as archive:
-        files = {"file": archive.read("images/synthetic-0-0.png")}
-    answer = server.api(f"models/{run['model']}/predict/", files=files)
-    assert answer["probabilities"].keys() == {"faint", "even", "patchy"}
-    assert not list((tmp_path / "home").glob("*.sqlite3"))
+    [checkpoint] = server.home.rglob("*.checkpoint.safetensors")
+    with safe_open(checkpoint, "np") as file:
+        saved = json.loads(file.metadata()["tally"])["epochs"]
+    assert database.execute("SELECT count(*) FROM searches_epoch").fetchone() == (saved,)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("MEDNAS_DEVICE", "cuda:99", "cuda:99 is not here"),
+        ("REDIS_URL", "redis://127.0.0.1:{port}/0", "REDIS_URL cannot be reached"),
+        ("DATABASE_URL", "postgres://me:hunter2@127.0.0.1:{port}/x", "cannot be reached"),
+    ],
+)
+def test_what_is_missing_stops_the_server_at_its_start(name, value, cause, serve):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        server = serve(**{name: value.format(port=closed.getsockname()[1])})
+        assert server.process.wait(120) == 1
+    assert cause in server.log.read_text() and "hunter2" not in server.log.read_text()
+
+
+def test_a_body_too_large_for_the_disk_is_refused_before_it_is_sent(serve):
+    server = serve("serve", "--no-workers", MEDNAS_MIN_FREE_BYTES=str(10**18))
+    connection = HTTPConnection(server.link.removeprefix("http://"), timeout=60)
+    connection.request("POST", "/api/v1/datasets/", headers={"Content-Length": str(10**9)})
+    reply = connection.getresponse()
+    assert reply.status == 413 and "nearly full" in json.load(reply)["detail"]

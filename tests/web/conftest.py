@@ -1,26 +1,23 @@
 import pytest
-from django.test import Client
-from rest_framework.test import APIClient
+from django.core.cache import cache
 
 from tests.support import TINY
-from tests.web.support import drain, upload
-from webapp.accounts.services import add_user, create_token
+from tests.web.support import clients, drain, upload
 from webapp.celery import QUEUES, app, declare_queues
+from webapp.jobs import claims
+from webapp.jobs.roster import this_worker
 from webapp.searches.models import Run
 
 
 @pytest.fixture(autouse=True)
-def empty_server(transactional_db):
+def empty_server(transactional_db, monkeypatch):
+    cache.clear()
+    monkeypatch.setattr(this_worker, "queues", list(QUEUES))
+    monkeypatch.setattr(claims, "RETRY_SECONDS", 0)
     declare_queues()
     with app.connection_for_write() as connection:
         for queue in QUEUES:
             connection.default_channel.queue_purge(queue)
-
-
-def clients(name):
-    user, pages = add_user(name), Client()
-    pages.force_login(user, "django.contrib.auth.backends.ModelBackend")
-    return pages, APIClient(HTTP_AUTHORIZATION=f"Token {create_token(user)}")
 
 
 @pytest.fixture

@@ -1,7 +1,13 @@
 """A worker in the test's own process, fed by the real broker."""
 
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+from rest_framework.test import APIClient
+
+from webapp.accounts.services import add_user, create_token
 from webapp.celery import QUEUES, app
-from webapp.jobs.tasks import run_job
+from webapp.jobs.queueing import nudge
+from webapp.jobs.tasks import take_turn
 
 
 def take_messages():
@@ -17,7 +23,9 @@ def drain(arrange=list, until=lambda: False):
     """Work until nothing is left. `arrange` may reorder or repeat the waiting messages."""
     waiting = []
     while not until() and (waiting := waiting + arrange(take_messages())):
-        run_job(*waiting.pop(0))
+        take_turn(*waiting.pop(0))
+    for message in waiting:
+        nudge(*message)
 
 
 def upload(api, path, **fields):
@@ -30,3 +38,25 @@ def upload(api, path, **fields):
 
 def current(row):
     return type(row).objects.get(pk=row.pk)
+
+
+def clients(name, admin=False):
+    """A new account's browser and script."""
+    user, pages = add_user(name, admin), Client()
+    pages.force_login(user, "django.contrib.auth.backends.ModelBackend")
+    return pages, APIClient(HTTP_AUTHORIZATION=f"Token {create_token(user)}")
+
+
+def teammate(owner_api, project, role, name=None):
+    joined = clients(name := name or role)
+    body = {"user": name, "role": role}
+    assert owner_api.post(f"/api/v1/projects/{project}/members/", body).status_code == 204
+    return joined
+
+
+def routes(patterns=None, prefix=""):
+    for each in get_resolver().url_patterns if patterns is None else patterns:
+        if isinstance(each, URLResolver):
+            yield from routes(each.url_patterns, prefix + str(each.pattern))
+        else:
+            yield prefix + str(each.pattern)

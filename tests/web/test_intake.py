@@ -1,3 +1,4 @@
+import os
 from datetime import timedelta
 from zipfile import ZipFile
 
@@ -7,6 +8,7 @@ from django.utils import timezone
 
 from tests.web.support import drain, upload
 from webapp.datasets.models import Dataset, Upload
+from webapp.housekeeping.sweeping import sweep
 from webapp.jobs.reconciler import reconcile
 
 
@@ -72,12 +74,14 @@ def test_a_bad_option_on_the_form_does_not_cost_the_upload(pages, send, lesions)
     )
 
 
-def test_an_abandoned_upload_is_deleted(send):
+def test_an_abandoned_upload_is_deleted(send, settings):
     send({"1.png": b"1"})
     folder = Upload.objects.get().folder
-    reconcile()
+    os.utime(folder, (0, 0))
+    sweep()
     assert folder.exists()
     Upload.objects.update(updated=timezone.now() - timedelta(days=2))
+    (settings.HOME / "swept").unlink(missing_ok=True)
     reconcile()
     assert not folder.exists() and not Upload.objects.exists()
 

@@ -1,7 +1,9 @@
+import errno
 import time
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
 from nas_engine.training import trial as trainer
@@ -50,9 +52,9 @@ def test_a_job_that_kills_three_workers_fails(trial):
 
 def test_a_lost_message_is_sent_again(trial):
     assert take_messages()
+    drain()
+    assert current(trial).status == "queued"
     reconcile()
-    assert not take_messages()
-    age(trial, "sent")
     drain()
     assert current(trial.run).done
 
@@ -66,26 +68,45 @@ def test_a_run_starts_though_the_broker_is_down(start, monkeypatch):
     assert current(run).done
 
 
-def test_a_failed_write_is_tried_again(trial, monkeypatch):
-    def full_disk(*_):
-        monkeypatch.undo()
-        raise OSError("No space left on device")
+@pytest.mark.parametrize(
+    ("error", "times", "losses"),
+    [
+        (OSError(errno.ENOSPC, "No space left"), 5, 0),
+        (OperationalError(), 5, 0),
+        (KeyError(), 2, 2),
+    ],
+)
+def test_a_failed_write_is_tried_again(trial, monkeypatch, error, times, losses):
+    save, failures = trainer.save_network, [error] * times
 
-    monkeypatch.setattr(trainer, "save_network", full_disk)
-    drain()
-    reconcile()
-    drain()
-    assert (current(trial).status, current(trial).attempt) == ("done", 2)
+    def failing(*arguments):
+        if failures:
+            raise failures.pop()
+        save(*arguments)
+
+    monkeypatch.setattr(trainer, "save_network", failing)
+    for _ in range(times + 1):
+        reconcile()
+        drain()
+    trial = current(trial)
+    assert (trial.status, trial.error) == ("done", "")
+    assert (trial.attempt, trial.losses) == (times + 1, losses)
     assert [epoch.number for epoch in trial.epochs.all()] == [1, 2]
 
 
 def test_a_shutdown_hands_the_job_back_at_no_cost(trial):
+    claim = Claim.take(Trial, trial.pk)
     shutting_down.set()
     try:
+        claim.run()
         drain()
     finally:
         shutting_down.clear()
-    assert (current(trial).status, current(trial).losses) == ("queued", 0)
+    assert (current(trial).status, current(trial).attempt, current(trial).losses) == (
+        "queued",
+        1,
+        0,
+    )
 
 
 def test_two_workers_at_once_count_the_time_once(start):

@@ -6,8 +6,9 @@ import pytest
 from nas_engine.training import trial as trainer
 from tests.support import STRATEGIES, fake_outcome, lineage, rehearse
 from tests.web.support import current, drain, take_messages
+from webapp.jobs import turns
 from webapp.jobs.reconciler import reconcile
-from webapp.searches.models import Run
+from webapp.searches.models import Run, Trial
 from webapp.searches.serializers import TrialSerializer
 
 
@@ -26,10 +27,17 @@ def test_messages_out_of_order_and_twice_give_the_same_lineage(overrides, start,
         trainer, "run_trial", lambda spec, *_: trained.append(spec.number) or fake_outcome(spec)
     )
     run = start(start_filters=None, **overrides)
+
+    def newest_first(queue):
+        waiting = run.trials.filter(status="queued").reverse() if queue == "training" else []
+        return [turns.Waiting(0, Trial, trial.pk) for trial in waiting] or in_turn(queue)
+
+    in_turn = turns.in_turn
+    monkeypatch.setattr(turns, "in_turn", newest_first)
     drain(lambda messages: messages[::-1] * 2, until=lambda: current(run).trials_over)
     trials = api.get(f"/api/v1/runs/{run.pk}/trials/").json()["results"]
     assert lineage(trials) == lineage(rehearse({"finalists": 1} | overrides))
-    assert sorted(trained) == list(range(len(trials)))
+    assert sorted(trained) == list(range(len(trials))) != trained
 
 
 def test_a_finished_run_gives_its_genealogy_and_model(finished, api, mednas, picture, tmp_path):

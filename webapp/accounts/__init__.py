@@ -1,1 +1,1 @@
-"""Users, their projects, sign-in links and API tokens."""
+"""People, their projects and roles, sign-in links, API tokens and the audit log."""

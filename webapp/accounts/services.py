@@ -1,5 +1,8 @@
+"""Accounts, their sign-in links and their tokens."""
+
 from typing import Any
 
+from axes.utils import reset as forget_failed_sign_ins
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ValidationError
@@ -8,35 +11,65 @@ from django.urls import reverse
 from knox.models import AuthToken
 
 from nas_engine.errors import InputError
-from webapp.accounts.models import Project
+from webapp.accounts.audit import record
+from webapp.accounts.models import Action, Project, Role
+from webapp.common.address import site_url
 
 
-def add_user(name: str, admin: bool = False) -> User:
+@transaction.atomic
+def add_user(name: str, admin: bool = False, by: Any = None) -> User:
     """An account with no password: its owner signs in by link, and then chooses one."""
-    user = User(username=name, is_staff=admin, is_superuser=admin)
+    user = User(username=name, is_superuser=admin)
     user.set_unusable_password()
     try:
         user.full_clean()
     except ValidationError as error:
         raise InputError(f"{name}: {' '.join(error.messages)}") from None
+    if User.objects.filter(username__iexact=name).exists():
+        raise InputError(f"{name}: an account has that name in other capitals.")
     user.save()
-    own_project(user)
+    project = Project.objects.create(name=name, personal_to=user)
+    project.memberships.create(user=user, role=Role.OWNER)
+    record(by, Action.ACCOUNT, f"Invited {user}{' as an administrator' * admin}")
     return user
 
 
 def find_user(name: str) -> User:
-    try:
-        return User.objects.get(username=name)
-    except User.DoesNotExist:
-        raise InputError(f"{name}: there is no such account. `mednas adduser` makes one.") from None
+    users = User.objects
+    found = users.filter(username=name).first() or users.filter(username__iexact=name).first()
+    if not found:
+        raise InputError(f"{name}: there is no such account. An administrator makes one.")
+    return found
 
 
 @transaction.atomic
-def own_project(user: Any) -> Project:
-    project, created = Project.objects.get_or_create(personal_to=user, defaults={"name": str(user)})
-    if created:
-        project.members.add(user)
-    return project
+def change_user(user: User, by: Any, active: bool | None = None, admin: bool | None = None) -> None:
+    """A disabled account's sessions, tokens and links stop working. Its work stays."""
+    if user == by and False in (active, admin):
+        raise InputError("You cannot disable or demote yourself. Ask another administrator.")
+    if active not in (None, user.is_active):
+        user.is_active = bool(active)
+        record(by, Action.ACCOUNT, f"{'Enabled' if active else 'Disabled'} {user}")
+    if admin not in (None, user.is_superuser):
+        user.is_superuser = bool(admin)
+        record(by, Action.ACCOUNT, f"Made {user} {'an' if admin else 'no longer an'} administrator")
+    user.save(update_fields=["is_active", "is_superuser"])
+
+
+@transaction.atomic
+def reset_user(user: User, by: Any) -> None:
+    """End its password, sessions, links and tokens, and lift any lock-out."""
+    if user == by:
+        raise InputError("Change your own password and tokens on your account page.")
+    user.set_unusable_password()
+    user.save(update_fields=["password"])
+    AuthToken.objects.filter(user=user).delete()
+    forget_failed_sign_ins(username=user.username)
+    record(by, Action.ACCOUNT, f"Reset {user}")
+
+
+def sign_in_link(user: User) -> str:
+    return site_url() + sign_in_path(user)
 
 
 def sign_in_path(user: User) -> str:

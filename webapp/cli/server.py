@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from webapp.cli.common import Device
-from webapp.cli.startup import site_url, start_django
+from webapp.cli.startup import start_django
 
 app = typer.Typer()
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
@@ -15,7 +15,9 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port
 @app.command()
 def demo(port: Port = 8000) -> None:
     """Serve, with synthetic cohorts and a search under way, and print a sign-in link."""
+    os.environ.setdefault("MEDNAS_LOG_LEVEL", "warning")  # or the link would scroll away
     start_django()
+    from webapp.common.address import site_url
     from webapp.demo.setup import set_up_demo
     from webapp.server import Server
 
@@ -32,11 +34,12 @@ def serve(
 ) -> None:
     """Run the web server and its workers."""
     start_django()
+    from webapp.common.address import site_url
     from webapp.server import Server
 
     with Server(host, port, workers=not no_workers) as server:
         print(f"mednas is at {site_url()}", flush=True)
-        print("`mednas adduser NAME` makes an account. Ctrl-C stops the server.", flush=True)
+        print("`mednas adduser NAME --admin` makes an account. Ctrl-C stops it all.", flush=True)
         server.run()
 
 
@@ -46,13 +49,16 @@ def worker(
     queue: Annotated[
         Literal["imports", "training"] | None, typer.Option(help="Take only one kind of job.")
     ] = None,
+    every_gpu: Annotated[bool, typer.Option("--every-gpu", help="One for each GPU.")] = False,
     supervised: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Run one Celery worker, for another GPU or host."""
     if device:
         os.environ["MEDNAS_DEVICE"] = device
     start_django()
-    from webapp.celery import QUEUES
+    from webapp.celery import QUEUES, check_broker
     from webapp.jobs.worker import run_worker
 
-    run_worker([queue] if queue else QUEUES, supervised)
+    if not supervised:
+        check_broker()
+    run_worker([queue] if queue else QUEUES, supervised, every_gpu)

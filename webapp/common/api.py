@@ -11,9 +11,7 @@ from rest_framework.viewsets import ReadOnlyModelViewSet
 from webapp.common.downloads import TableRenderer
 
 
-class OwnedViewSet(ReadOnlyModelViewSet):
-    """Lists and finds only what is in the caller's projects."""
-
+class TableViewSet(ReadOnlyModelViewSet):
     lookup_value_converter = "int"
     # The actions that give rows, and so take `?format=csv`.
     tables: tuple[str, ...] = ("list",)
@@ -35,9 +33,6 @@ class OwnedViewSet(ReadOnlyModelViewSet):
         data = serializer_class(rows if page is None else page, many=True).data
         return Response(data) if page is None else self.get_paginated_response(data)
 
-    def get_queryset(self) -> QuerySet:
-        return super().get_queryset().visible_to(self.request.user)  # type: ignore[attr-defined]
-
     def given(self, serializer_class: type[serializers.Serializer]) -> dict[str, Any]:
         """The request's body, validated."""
         return self._valid(serializer_class, self.request.data)
@@ -50,13 +45,6 @@ class OwnedViewSet(ReadOnlyModelViewSet):
         serializer = serializer_class(data=data, context={"request": self.request})
         serializer.is_valid(raise_exception=True)
         return serializer.validated_data
-
-
-class OwnedField(serializers.PrimaryKeyRelatedField):
-    """An id in a request's body, which may name only what the caller can see."""
-
-    def get_queryset(self) -> QuerySet:
-        return super().get_queryset().visible_to(self.context["request"].user)  # type: ignore[union-attr]
 
 
 class StrictSerializer(serializers.Serializer):

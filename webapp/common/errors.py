@@ -1,8 +1,10 @@
 """The API's one form of error: `detail` in words, and `errors` by field."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 from rest_framework.exceptions import ValidationError
@@ -65,6 +67,9 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(sys.exception(), OperationalError):
+        detail = "The database is unreachable. Try again shortly."
+        return _for_api(request, 503, detail) or HttpResponse(detail, "text/plain", status=503)
     detail = "Something went wrong. The cause is in the server's log."
     return _for_api(request, 500, detail) or defaults.server_error(request)
 

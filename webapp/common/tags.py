@@ -32,6 +32,17 @@ def cell(value: object) -> object:
 
 
 @register.filter
+def role_of(project: Any, user: Any) -> str | None:
+    return project.role_of(user)
+
+
+@register.filter
+def size(count: int) -> str:
+    """In the decimal units that the messages use."""
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
+
+
+@register.filter
 def signed(value: float) -> str:
     return f"{value:+.4f}".replace("-", "−")
 

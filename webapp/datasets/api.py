@@ -6,7 +6,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.common.api import OwnedViewSet
+from webapp.accounts.owned import OwnedViewSet
 from webapp.common.filters import IdFilter, filters
 from webapp.datasets import intake, services
 from webapp.datasets.models import Dataset, Upload
@@ -83,8 +83,3 @@ class DatasetViewSet(OwnedViewSet):
         """Read the same upload with other options, as a new version."""
         services.import_again(self.get_object(), self.given(OptionsSerializer).get("options", {}))
         return self.retrieve(request)
-
-    def destroy(self, request: Request, pk: int) -> Response:
-        """Delete a dataset that no search has used, with its files."""
-        services.delete_dataset(self.get_object())
-        return Response(status=204)

@@ -6,6 +6,7 @@ from django.conf import settings
 from nas_engine.data import limits
 from nas_engine.data.options import ImportOptions
 from nas_engine.validation import as_text
+from webapp.accounts.models import Project
 from webapp.common.forms import OptionsForm
 from webapp.datasets.models import Dataset, Upload
 
@@ -31,16 +32,25 @@ class UploadForm(ImportForm):
     upload = forms.ModelChoiceField(Upload.objects.none(), required=False, widget=forms.HiddenInput)
     folder = forms.CharField(label="Or a folder on this server", max_length=4096, required=False)
     name = forms.CharField(max_length=200, required=False, help_text="Empty: the file's name.")
+    project = forms.ModelChoiceField(
+        Project.objects.none(),
+        required=False,
+        empty_label="Your own",
+        help_text="Its owners and members will see the scans.",
+    )
 
-    def __init__(self, user: Any, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(self, user: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.shared = Project.objects.visible_to(user).exclude(personal_to=user)
+        self.fields["project"].queryset = self.shared  # type: ignore[attr-defined]
         self.fields["upload"].queryset = Upload.objects.visible_to(user)  # type: ignore[attr-defined]
         self.server_folders = ", ".join(map(str, settings.IMPORT_FOLDERS))
         self.fields["folder"].help_text = f"Within {self.server_folders}. It is copied."
         self.most_bytes = limits.UPLOAD_BYTES.value
 
     def source(self) -> dict[str, Any]:
-        return {name: self.cleaned_data[name] for name in ("file", "upload", "folder", "name")}
+        names = ("file", "upload", "folder", "name", "project")
+        return {name: self.cleaned_data[name] for name in names}
 
 
 class CorrectionForm(ImportForm):

@@ -1,9 +1,7 @@
 """The ways that files reach the server: in batches from a client, or from an allowed folder."""
 
 import os
-import shutil
 from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,12 @@ from django.core.exceptions import SuspiciousFileOperation
 from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.core.files.utils import validate_file_name
 from django.db import transaction
-from django.utils import timezone
 
 from nas_engine.data import limits
 from nas_engine.data.messages import naming
 from nas_engine.errors import InputError
 from webapp.datasets.models import Upload
-
-ABANDONED_AFTER = timedelta(days=1)
+from webapp.jobs.storage import require_room
 
 
 @transaction.atomic
@@ -29,6 +25,7 @@ def add_files(
     """Sending a path again replaces it, so a batch can be retried."""
     if paths and len(paths) != len(files):
         raise InputError("Give one path for each file.")
+    require_room()
     upload = Upload.objects.select_for_update().get(pk=upload.pk)
     places = dict(zip(paths or [str(file.name) for file in files], files, strict=True))
     for path, file in places.items():
@@ -83,9 +80,3 @@ def allowed_origin(typed: str) -> Path:
     if not os.path.exists(path):  # noqa: PTH110 (a name that is too long must not raise)
         raise InputError(f"{typed}: there is no such file or folder.")
     return path
-
-
-def delete_abandoned_uploads(**_: Any) -> None:
-    for upload in Upload.objects.filter(updated__lt=timezone.now() - ABANDONED_AFTER):
-        shutil.rmtree(upload.folder, ignore_errors=True)
-        upload.delete()

@@ -2,7 +2,7 @@ from functools import cached_property, lru_cache
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 from uuid import uuid4
 
 from django.conf import settings
@@ -11,11 +11,16 @@ from django.urls import reverse
 
 from nas_engine.data.manifest import Manifest
 from nas_engine.data.options import Preprocessing
-from webapp.accounts.models import OwnedQuerySet, Project
+from webapp.accounts.models import OwnedQuerySet, Project, Role
 from webapp.jobs.models import Job
 
 # A manifest never changes once its import is done.
 load_manifest = lru_cache(maxsize=2)(Manifest.load)
+
+
+class Uploads(models.QuerySet["Upload"]):
+    def visible_to(self, user: Any, role: Role = Role.PREDICT) -> Self:
+        return self.filter(user=user.pk or 0)
 
 
 class Upload(models.Model):
@@ -27,8 +32,7 @@ class Upload(models.Model):
     size = models.PositiveBigIntegerField(default=0)
     updated = models.DateTimeField(auto_now=True)
 
-    members_path: ClassVar = "user"
-    objects = OwnedQuerySet.as_manager()
+    objects = Uploads.as_manager()
 
     class Meta:
         ordering = ["-pk"]
@@ -45,6 +49,7 @@ class Dataset(models.Model):
     """Files as they were given, which are never changed and never served."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="datasets")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     name = models.CharField(max_length=200)
     file_name = models.CharField(max_length=255)
     # The server folder that the files are copied from, and those that could not be.
@@ -53,7 +58,7 @@ class Dataset(models.Model):
     key = models.UUIDField(default=uuid4, unique=True)
     created = models.DateTimeField(auto_now_add=True)
 
-    members_path: ClassVar = "project__members"
+    project_path: ClassVar = "project"
     objects = OwnedQuerySet.as_manager()
 
     class Meta:
@@ -94,6 +99,7 @@ class DatasetVersion(Job):
 
     queue = "imports"
     work = "webapp.datasets.work.Import"
+    user_path = "dataset__user"
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()

@@ -4,7 +4,8 @@ from rest_framework import serializers
 
 from nas_engine.data.options import Axis
 from webapp.accounts.models import Project
-from webapp.common.api import OwnedField, StrictSerializer
+from webapp.accounts.owned import OwnedField
+from webapp.common.api import StrictSerializer
 from webapp.datasets.models import Dataset, Upload
 from webapp.jobs.models import Status
 

@@ -1,21 +1,21 @@
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.db import transaction
-from django.db.models import ProtectedError
 
 from nas_engine.data import preview
 from nas_engine.data.options import Axis, ImportOptions
 from nas_engine.errors import InputError
 from nas_engine.validation import validate
-from webapp.accounts.models import Project
-from webapp.accounts.services import own_project
+from webapp.accounts.audit import record
+from webapp.accounts.models import Action, Project
+from webapp.accounts.projects import own_project
 from webapp.datasets import intake
 from webapp.datasets.models import Dataset, DatasetVersion, Upload
 from webapp.jobs.queueing import enqueue
+from webapp.jobs.storage import require_room
 
 
 def create_dataset(
@@ -31,7 +31,8 @@ def create_dataset(
     if sum(map(bool, (file, upload, folder))) != 1:
         raise InputError("Give one of these: a file, an upload or a folder on the server.")
     validate(ImportOptions, options or {})
-    dataset = Dataset(project=project or own_project(user))
+    require_room()
+    dataset = Dataset(project=project or own_project(user), user=user)
     if file:
         upload = intake.of_one_file(user, file)
     if upload:
@@ -43,6 +44,7 @@ def create_dataset(
     with transaction.atomic():
         dataset.save()
         import_again(dataset, options or {})
+        record(user, Action.UPLOAD, f"Dataset {dataset.pk}, {dataset}", dataset)
         dataset.folder.mkdir()
         if upload:
             upload.folder.rename(dataset.originals)
@@ -53,6 +55,7 @@ def create_dataset(
 @transaction.atomic
 def import_again(dataset: Dataset, options: Mapping[str, Any]) -> None:
     """A new version from the same upload. Earlier runs keep the version that they used."""
+    require_room()
     chosen = validate(ImportOptions, options).model_dump(mode="json", exclude_defaults=True)
     Dataset.objects.select_for_update().get(pk=dataset.pk)
     number = DatasetVersion.objects.filter(dataset=dataset).count() + 1
@@ -84,15 +87,3 @@ def slice_picture(version: DatasetVersion, scan: int, slice: int, axis: Axis) ->
     if scan >= len(manifest.cases):
         raise InputError(f"The scans are numbered 0 to {len(manifest.cases) - 1}.")
     return preview.view_slice(version.dataset.source, manifest, scan, slice, axis)
-
-
-def delete_dataset(dataset: Dataset) -> None:
-    if dataset.latest.status == "running":
-        raise InputError(f"{dataset.name} is being imported. Delete it when that is over.")
-    try:
-        dataset.delete()
-    except ProtectedError:
-        raise InputError(
-            f"{dataset.name} cannot be deleted: evaluations or searches have used it."
-        ) from None
-    shutil.rmtree(dataset.folder)

@@ -1,12 +1,11 @@
 from typing import Any
 
-from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from nas_engine.errors import InputError
+from webapp.accounts.audit import record
+from webapp.accounts.models import Action
 from webapp.datasets import services
 from webapp.datasets.forms import CorrectionForm, UploadForm
 from webapp.datasets.models import Dataset
@@ -15,7 +14,12 @@ VIEWER_SCANS = 500
 
 
 def upload(request: HttpRequest) -> HttpResponse:
-    form = UploadForm(request.user, request.POST or None, request.FILES or None)
+    form = UploadForm(
+        request.user,
+        request.POST or None,
+        request.FILES or None,
+        initial={"project": request.GET.get("project")},
+    )
     if form.is_valid():
         with form.showing_errors():
             source, options = form.source(), form.options()
@@ -43,6 +47,7 @@ def problems(request: HttpRequest, pk: int) -> HttpResponse:
     version = _find(request, pk).usable
     if version is None:
         raise Http404
+    record(request.user, Action.DOWNLOAD, f"datasets/{pk}/problems", version.dataset)
     return HttpResponse("\n".join(version.manifest().problems), "text/plain; charset=utf-8")
 
 
@@ -54,17 +59,6 @@ def correct(request: HttpRequest, pk: int) -> HttpResponse:
             services.import_again(dataset, form.options())
             return redirect(dataset)
     return render(request, "datasets/correct.html", {"dataset": dataset, "form": form})
-
-
-@require_POST
-def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    dataset = _find(request, pk)
-    try:
-        services.delete_dataset(dataset)
-    except InputError as error:
-        messages.error(request, str(error))
-        return redirect("dataset", pk)
-    return redirect("home")
 
 
 def _find(request: HttpRequest, pk: int) -> Dataset:

@@ -31,7 +31,7 @@ def set_up_demo() -> str:
     while lesions.versions.filter(status__in=ACTIVE).exists():
         time.sleep(0.1)
     run = Run.objects.filter(version__dataset=lesions, status__in=ACTIVE).first()
-    run = run or start_run(lesions, "auto", SEARCH, "Demo search on synthetic lesions")
+    run = run or start_run(user, lesions, "auto", SEARCH, "Demo search on synthetic lesions")
     return f"{sign_in_path(user)}?next={run.get_absolute_url()}"
 
 

@@ -1,27 +1,24 @@
-"""Nudging workers."""
+"""Nudging workers. A message names only a queue; the worker then takes whatever is due."""
 
 import logging
 from functools import partial
 
 from django.db import transaction
-from django.db.models.functions import Now
 
 from webapp.celery import app
 from webapp.jobs.models import Job
 
 logger = logging.getLogger(__name__)
-TASK = "mednas.run_job"
+TASK = "mednas.take_turn"
 
 
 def enqueue(job: Job) -> None:
-    transaction.on_commit(partial(send, type(job), job.pk))
+    transaction.on_commit(partial(nudge, job.queue))
 
 
-def send(model: type[Job], pk: int) -> None:
+def nudge(queue: str) -> None:
     try:
-        app.send_task(TASK, (model._meta.label, pk), queue=model.queue)
-    # Each transport has errors of its own. None matters: the reconciler sends unsent jobs.
+        app.send_task(TASK, (queue,), queue=queue)
+    # Each transport has errors of its own. None matters: an idle worker nudges again.
     except Exception as error:
-        logger.warning("The broker is unreachable (%s); the job will be sent later.", error)
-    else:
-        model._default_manager.filter(pk=pk).update(sent=Now())
+        logger.warning("The broker is unreachable (%s). Jobs wait for it.", type(error).__name__)

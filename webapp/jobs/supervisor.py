@@ -1,23 +1,28 @@
-"""Keeping a worker process alive for each queue."""
+"""Keeping worker processes alive."""
 
 import logging
+import os
+import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from webapp.celery import QUEUES
+from nas_engine.errors import InputError
 
 logger = logging.getLogger(__name__)
 CHECK_SECONDS = 1
-GRACE_SECONDS = 6
+GRACE_SECONDS = 7
+# A worker's exit status when its settings are wrong, so that starting it again would not help.
+MISCONFIGURED = 78
 
 
 @contextmanager
-def supervised_workers() -> Iterator[None]:
-    stopping = Event()
-    threads = [Thread(target=_supervise, args=(queue, stopping)) for queue in QUEUES]
+def supervised_workers(options: Sequence[Sequence[str]], stopping: Event) -> Iterator[None]:
+    """A worker for each list of options, until `stopping` is set or the block ends."""
+    refused = Event()
+    threads = [Thread(target=_supervise, args=(each, stopping, refused)) for each in options]
     for thread in threads:
         thread.start()
     try:
@@ -26,19 +31,27 @@ def supervised_workers() -> Iterator[None]:
         stopping.set()
         for thread in threads:
             thread.join()
+        if refused.is_set():
+            raise InputError("A worker could not start, for the reason above.")
 
 
-def _supervise(queue: str, stopping: Event) -> None:
-    command = [sys.executable, "-P", "-m", "webapp.cli", "worker", "--queue", queue, "--supervised"]
+def _supervise(options: Sequence[str], stopping: Event, refused: Event) -> None:
+    command = [sys.executable, "-P", "-m", "webapp.cli", "worker", "--supervised", *options]
+    is_first = True
     while not stopping.is_set():
-        # In a session of its own, so that Ctrl-C reaches it once, through us.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
+        # In a group of its own, so that Ctrl-C reaches it once, through us.
+        with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as worker:
             while not stopping.wait(CHECK_SECONDS) and worker.poll() is None:
                 pass
             if stopping.is_set():
                 _stop(worker)
+            elif is_first and worker.returncode == MISCONFIGURED:
+                refused.set()
+                os.kill(os.getpid(), signal.SIGTERM)
+                return
             else:
-                logger.warning("The %s worker died (%s); restarting it.", queue, worker.returncode)
+                logger.warning("A worker died (%s); restarting it.", worker.returncode)
+        is_first = False
 
 
 def _stop(worker: subprocess.Popen) -> None:

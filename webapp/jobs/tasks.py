@@ -1,11 +1,16 @@
-from django.apps import apps
+import logging
 
 from webapp.celery import app
-from webapp.jobs.claims import Claim
+from webapp.jobs.claims import OUTAGES, Claim
 from webapp.jobs.queueing import TASK
+
+logger = logging.getLogger(__name__)
 
 
 @app.task(name=TASK)
-def run_job(model: str, pk: int) -> None:
-    if claim := Claim.take(apps.get_model(model), pk):
-        claim.run()
+def take_turn(queue: str) -> None:
+    try:
+        if claim := Claim.next_in(queue):
+            claim.run()
+    except OUTAGES:
+        logger.warning("The database is unreachable. Jobs wait for it.")

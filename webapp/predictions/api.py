@@ -9,7 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from nas_engine import NOTICE
-from webapp.common.api import OwnedField, OwnedViewSet, StrictSerializer
+from webapp.accounts.owned import OwnedField, OwnedViewSet
+from webapp.common.api import StrictSerializer
 from webapp.common.downloads import csv_download
 from webapp.common.filters import IdFilter, filters
 from webapp.common.tags import png_url
@@ -110,6 +111,8 @@ class BatchViewSet(OwnedViewSet):
 
 class PredictingViewSet(ModelViewSet):
     """The routes of a model, with those that predict."""
+
+    for_predictors = ("list", "retrieve", "predict", "explain", "batches")
 
     def get_queryset(self) -> QuerySet:
         """A prediction needs only the model's folder, and reading whole rows slows it."""

@@ -1,14 +1,21 @@
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from webapp.accounts.models import OwnedQuerySet
+from webapp.accounts.models import OwnedQuerySet, Role
 from webapp.jobs.models import Job
 from webapp.results.models import TrainedModel
+
+
+class Answers(OwnedQuerySet[Any]):
+    def visible_to(self, user: Any, role: Role = Role.PREDICT) -> Self:
+        """File names may name patients, so the predict-only role sees only its own."""
+        own = self._in_projects(user, Role.PREDICT) & models.Q(user=user.pk or 0)
+        return self.filter(own | self._in_projects(user, Role.MEMBER))
 
 
 class Batch(Job):
@@ -25,8 +32,8 @@ class Batch(Job):
     counts = models.JSONField(default=dict)
     refused = models.JSONField(default=list)
 
-    members_path: ClassVar = f"model__{TrainedModel.members_path}"
-    objects = OwnedQuerySet.as_manager()
+    project_path: ClassVar = f"model__{TrainedModel.project_path}"
+    objects = Answers.as_manager()
 
     class Meta:
         ordering = ["-pk"]
@@ -60,8 +67,8 @@ class Prediction(models.Model):
     notes = models.JSONField(default=list)
     created = models.DateTimeField(auto_now_add=True)
 
-    members_path: ClassVar = f"model__{TrainedModel.members_path}"
-    objects = OwnedQuerySet.as_manager()
+    project_path: ClassVar = f"model__{TrainedModel.project_path}"
+    objects = Answers.as_manager()
 
     class Meta:
         ordering = ["-pk"]

@@ -12,6 +12,8 @@ from nas_engine.serving.many import answers_csv
 from nas_engine.serving.predictor import load_predictor
 from nas_engine.serving.region import Region
 from nas_engine.validation import validate
+from webapp.accounts.audit import record
+from webapp.accounts.models import Action
 from webapp.datasets import intake
 from webapp.datasets.models import Upload
 from webapp.jobs.queueing import enqueue
@@ -55,6 +57,7 @@ def start_batch(
         upload.folder.rename(batch.folder)
         upload.delete()
         enqueue(batch)
+        record(user, Action.UPLOAD, f"Batch {batch.pk}, for model {model.pk}", model)
     return batch
 
 

@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from nas_engine.data import limits
+from webapp.accounts.models import Role
 from webapp.common.forms import OptionsForm
 from webapp.datasets.models import Upload
 from webapp.predictions import services
@@ -43,7 +44,7 @@ class BatchForm(OptionsForm):
 
 
 def model_page(request: HttpRequest, pk: int) -> HttpResponse:
-    model = find_model(request, pk)
+    model = find_model(request, pk, Role.PREDICT)
     context = {
         "model": model,
         "recipe": model.card().preprocessing,
@@ -65,14 +66,14 @@ def explain(request: HttpRequest, pk: int) -> HttpResponse:
 
 def batches(request: HttpRequest, pk: int) -> HttpResponse:
     model, form = (
-        find_model(request, pk),
+        find_model(request, pk, Role.PREDICT),
         BatchForm(request.user, request.POST if request.method == "POST" else None),
     )
     if form.is_valid():
         with form.showing_errors():
             files: Any = request.FILES.getlist("file")
             return redirect(services.start_batch(model, request.user, files, **form.cleaned_data))
-    page = Paginator(model.batches.all(), ROWS).get_page(request.GET.get("page"))
+    page = Paginator(model.batches.visible_to(request.user), ROWS).get_page(request.GET.get("page"))
     context = {"model": model, "form": form, "batches": page, "recipe": model.card().preprocessing}
     return render(request, "predictions/batches.html", context)
 
@@ -88,8 +89,8 @@ def batch(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def history(request: HttpRequest, pk: int) -> HttpResponse:
-    model = find_model(request, pk)
-    context = {"model": model, "page": _page(request, model.predictions.all())}
+    model = find_model(request, pk, Role.PREDICT)
+    context = {"model": model, "page": _page(request, model.predictions.visible_to(request.user))}
     return render(request, "predictions/history.html", context)
 
 
@@ -99,7 +100,7 @@ def _page(request: HttpRequest, predictions: QuerySet[Prediction]) -> Page:
 
 
 def _answer(request: HttpRequest, pk: int, name: str, ask: Callable[..., object]) -> HttpResponse:
-    model, form = find_model(request, pk), PredictionForm(request.POST, request.FILES)
+    model, form = find_model(request, pk, Role.PREDICT), PredictionForm(request.POST, request.FILES)
     context: dict[str, Any] = {"model": model, "form": form}
     if form.is_valid():
         with form.showing_errors():

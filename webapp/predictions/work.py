@@ -8,6 +8,7 @@ from nas_engine.data.sources import is_zip
 from nas_engine.serving.many import predict_many
 from nas_engine.serving.predictor import Predictor
 from webapp.jobs.claims import Claim, Work
+from webapp.jobs.models import ACTIVE
 from webapp.predictions.models import Batch, Prediction
 
 
@@ -27,6 +28,5 @@ class PredictMany(Work[Batch]):
         return {"counts": dict(Counter(row.label for row in rows)), "refused": refused}
 
     def settled(self) -> None:
-        self.job.refresh_from_db()
-        if not self.job.active:
+        if not Batch.objects.filter(pk=self.job.pk, status__in=ACTIVE).exists():
             shutil.rmtree(self.job.folder, ignore_errors=True)

@@ -6,11 +6,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
-from webapp.common.api import OwnedViewSet
+from webapp.accounts.owned import OwnedViewSet
 from webapp.common.downloads import csv_download, download
 from webapp.common.filters import IdFilter, filters
 from webapp.results import evidence, services
-from webapp.results.models import Evaluation
+from webapp.results.models import Evaluation, TrainedModel
 from webapp.results.serializers import (
     EvaluationDetailSerializer,
     EvaluationSerializer,
@@ -26,7 +26,10 @@ from webapp.results.serializers import (
 class ModelViewSet(OwnedViewSet):
     queryset = services.usable_models()
     filterset_class = filters(
-        "ModelFilter", run=IdFilter(), dataset=IdFilter("run__version__dataset")
+        "ModelFilter",
+        run=IdFilter(),
+        dataset=IdFilter("run__version__dataset"),
+        project=IdFilter(TrainedModel.project_path),
     )
 
     def get_serializer_class(self) -> type[BaseSerializer]:
@@ -58,7 +61,9 @@ class ModelViewSet(OwnedViewSet):
     @action(["get"], detail=True)
     def report(self, request: Request, pk: int) -> HttpResponse:
         """All that has been scored, as one self-contained file."""
-        text = evidence.report(self.get_object(), request.user, **self.asked(ReportSerializer))
+        model, images = self.get_object(), self.asked(ReportSerializer)["images"]
+        text = evidence.report(model, request.user, images)
+        self.download_note = ", with patients' images" * images
         return download(text, "text/html; charset=utf-8", f"mednas-report-{pk}.html")
 
 

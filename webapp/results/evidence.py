@@ -9,11 +9,14 @@ from django.db import transaction
 from nas_engine.errors import InputError
 from nas_engine.study.study import Study
 from nas_engine.study.targets import External, Target, full_class_map, scoring_name
+from webapp.accounts.audit import record
+from webapp.accounts.models import Action, project_of
 from webapp.datasets.models import Dataset, DatasetVersion
 from webapp.datasets.services import ready_version
 from webapp.home import open_ledger
 from webapp.jobs.models import ACTIVE, Status
 from webapp.jobs.queueing import enqueue
+from webapp.jobs.storage import require_room
 from webapp.results.models import Evaluation, TrainedModel
 from webapp.results.services import usable_models
 from webapp.searches.progression import history
@@ -70,9 +73,12 @@ def evaluate(
         raise InputError("A class map applies to another dataset. Name one.")
     elif not (model.run.version.summary or {})["splits"]["test"]:
         raise InputError(f"{model.run.version} has no test split.")
+    require_room()
     fields = {"version": version, "class_map": classes, "user": user}
     for each in (model, *_compared_with(model)):
-        evaluation, _ = Evaluation.objects.get_or_create(fields, model=each, name=name)
+        evaluation, is_new = Evaluation.objects.get_or_create(fields, model=each, name=name)
+        if is_new:
+            _record_scoring(user, each, dataset)
         if evaluation.status == Status.FAILED:
             evaluation.status, evaluation.error, evaluation.losses = Status.QUEUED, "", 0
             evaluation.save()
@@ -118,6 +124,13 @@ def finished(evaluation: Evaluation) -> Evaluation:
     if not evaluation.done:
         raise InputError(evaluation.error or "The model is still being scored. Try again shortly.")
     return evaluation
+
+
+def _record_scoring(user: Any, model: TrainedModel, dataset: Dataset | None) -> None:
+    """By ids alone, since the model and the dataset may be in different projects."""
+    subject = f"Model {model.pk} on {f'dataset {dataset.pk}' if dataset else 'its test split'}"
+    for project in {project_of(row) for row in (model, dataset) if row}:
+        record(user, Action.SCORING, subject, project)
 
 
 def _external(version: DatasetVersion, class_map: dict[str, str]) -> External:

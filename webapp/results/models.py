@@ -6,7 +6,8 @@ from django.db import models
 from django.urls import reverse
 
 from nas_engine.serving.card import ModelCard
-from webapp.accounts.models import OwnedQuerySet
+from nas_engine.study.study import SCORINGS
+from webapp.accounts.models import OwnedQuerySet, Project, Role, project_ids
 from webapp.datasets.models import DatasetVersion
 from webapp.jobs.models import Job
 from webapp.searches.models import Run
@@ -17,12 +18,13 @@ class TrainedModel(Job):
 
     queue = "training"
     work = "webapp.results.work.Export"
+    user_path = "run__user"
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="model")
     classes = models.JSONField(default=list)
     summary = models.JSONField(null=True)
 
-    members_path: ClassVar = f"run__{Run.members_path}"
+    project_path: ClassVar = f"run__{Run.project_path}"
     objects = OwnedQuerySet.as_manager()
 
     class Meta:
@@ -38,14 +40,18 @@ class TrainedModel(Job):
     def folder(self) -> Path:
         return self.run.folder / "model"
 
+    @property
+    def project(self) -> Project:
+        return self.run.version.dataset.project
+
     def card(self) -> ModelCard:
         return ModelCard.load(self.folder)
 
 
 class Evaluations(OwnedQuerySet["Evaluation"]):
-    def visible_to(self, user: Any) -> Self:
+    def visible_to(self, user: Any, role: Role = Role.MEMBER) -> Self:
         """One on another dataset shows that dataset's scans, so it needs access to both."""
-        theirs = DatasetVersion.objects.filter(dataset__project__members=user.pk or 0)
+        theirs = DatasetVersion.objects.filter(dataset__project__in=project_ids(user))
         return (
             super().visible_to(user).filter(models.Q(version=None) | models.Q(version__in=theirs))
         )
@@ -64,7 +70,7 @@ class Evaluation(Job):
     class_map = models.JSONField(default=dict)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
 
-    members_path: ClassVar = f"model__{TrainedModel.members_path}"
+    project_path: ClassVar = f"model__{TrainedModel.project_path}"
     objects = Evaluations.as_manager()
 
     class Meta:
@@ -82,3 +88,7 @@ class Evaluation(Job):
     @property
     def split(self) -> str:
         return self.name.partition("-")[0]
+
+    @property
+    def folder(self) -> Path:
+        return self.model.folder.with_name(SCORINGS) / self.name

@@ -3,7 +3,8 @@ from typing import Any
 from rest_framework import serializers
 
 from nas_engine.spaces.baselines import reference_sizes
-from webapp.common.api import OwnedField, StrictSerializer
+from webapp.accounts.owned import OwnedField
+from webapp.common.api import StrictSerializer
 from webapp.datasets.models import Dataset
 from webapp.results import evidence
 from webapp.results.models import Evaluation, TrainedModel

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from nas_engine.errors import InputError
+from webapp.accounts.models import Role
 from webapp.results import evidence
 from webapp.results.forms import ExternalForm, ThresholdForm
 from webapp.results.models import Evaluation, TrainedModel
@@ -65,8 +66,8 @@ def threshold(request: HttpRequest, pk: int) -> HttpResponse:
     return _page(request, model, threshold_form=form)
 
 
-def find_model(request: HttpRequest, pk: int) -> TrainedModel:
-    return get_object_or_404(usable_models().visible_to(request.user), pk=pk)
+def find_model(request: HttpRequest, pk: int, role: Role = Role.MEMBER) -> TrainedModel:
+    return get_object_or_404(usable_models().visible_to(request.user, role), pk=pk)
 
 
 def _find_evaluation(request: HttpRequest, pk: int) -> Evaluation:

@@ -1,5 +1,6 @@
 from typing import Any
 
+from nas_engine.files import staged
 from nas_engine.study.scorer import score
 from webapp.jobs.claims import Claim, Work
 from webapp.results.evidence import study_of, target_of
@@ -13,7 +14,8 @@ class Export(RunWork[TrainedModel]):
         from nas_engine.serving.export import export_model
 
         run = self.run
-        card = export_model(run.settings, history(run), run.workspace, self.job.folder)
+        with staged(self.job.folder, claim.held) as draft:
+            card = export_model(run.settings, history(run), run.workspace, draft)
         return {"classes": card.classes, "summary": card.summary()}
 
 

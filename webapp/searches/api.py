@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from nas_engine.config import Settings
+from webapp.accounts.owned import OwnedViewSet
 from webapp.charts.changes import by_kind
-from webapp.common.api import OwnedViewSet
 from webapp.common.tags import png_url
 from webapp.datasets.models import DatasetVersion
 from webapp.datasets.services import ready_version
@@ -40,7 +40,7 @@ ROWS = {"type": "array", "items": {"type": "object"}}
 
 class RunViewSet(OwnedViewSet):
     queryset = Run.objects.select_related(
-        "version__dataset", "preparation", "model"
+        "version__dataset", "preparation", "model", "user"
     ).prefetch_related("comparisons")
     filterset_class = RunFilter
     tables = ("list", "trials", "changes", "sizes", "compare")
@@ -53,7 +53,7 @@ class RunViewSet(OwnedViewSet):
         """Start a search, or with `settings.model` the training of one fixed network."""
         given = self.given(NewRunSerializer)
         run = services.start_run(
-            given["dataset"], given["preset"], given["overrides"], given["name"]
+            request.user, given["dataset"], given["preset"], given["overrides"], given["name"]
         )
         return Response(RunDetailSerializer(run).data, status=201)
 
@@ -62,7 +62,7 @@ class RunViewSet(OwnedViewSet):
     def clone(self, request: Request, pk: int) -> Response:
         """Start a run like this one, with any changes given."""
         original, given = self.get_object(), self.given(ChangesSerializer)
-        run = services.clone_run(original, given["overrides"], given["name"])
+        run = services.clone_run(request.user, original, given["overrides"], given["name"])
         return Response(RunDetailSerializer(run).data, status=201)
 
     @extend_schema(request=NewRunSerializer, responses=EstimateSerializer)
@@ -141,7 +141,8 @@ class RunViewSet(OwnedViewSet):
     def train(self, request: Request, pk: int, number: int) -> Response:
         """Start a run that trains this one network fully, from scratch."""
         return Response(
-            RunDetailSerializer(services.train_fully(self._trial(number))).data, status=201
+            RunDetailSerializer(services.train_fully(request.user, self._trial(number))).data,
+            status=201,
         )
 
     @extend_schema(request=None)

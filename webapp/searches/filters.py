@@ -38,6 +38,7 @@ class RunFilter(filters.FilterSet):
     status = filters.ChoiceFilter(choices=Status.choices, empty_label="Any")
     preset = filters.ChoiceFilter(choices=[(name, name) for name in PRESETS], empty_label="Any")
     dataset = IdFilter("version__dataset")
+    project = IdFilter("version__dataset__project")
     ordering = Ordering(
         name=Lower("name"),
         created=F("created"),

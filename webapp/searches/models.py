@@ -2,6 +2,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from django.conf import settings as server
 from django.db import models
 from django.urls import reverse
 
@@ -16,6 +17,7 @@ from webapp.jobs.models import Job, Tracked
 
 class Run(Tracked):
     version = models.ForeignKey(DatasetVersion, models.PROTECT, related_name="runs")
+    user = models.ForeignKey(server.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     name = models.CharField(max_length=200)
     comment = models.TextField(blank=True, max_length=5000)
     preset = models.CharField(max_length=30)
@@ -32,7 +34,7 @@ class Run(Tracked):
     seconds = models.FloatField(default=0)
     clock = models.FloatField(default=0)
 
-    members_path: ClassVar = "version__dataset__project__members"
+    project_path: ClassVar = "version__dataset__project"
     objects = OwnedQuerySet.as_manager()
 
     class Meta:
@@ -68,6 +70,7 @@ class Preparation(Job):
 
     queue = "imports"
     work = "webapp.searches.work.Prepare"
+    user_path = "run__user"
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="preparation")
     notes = models.JSONField(default=list)
@@ -79,6 +82,7 @@ class Preparation(Job):
 class Trial(Job):
     queue = "training"
     work = "webapp.searches.work.Train"
+    user_path = "run__user"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="trials")
     number = models.PositiveIntegerField()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
 from typing import Any
 
@@ -15,6 +15,7 @@ from nas_engine.search import comparisons, trials
 from nas_engine.search.planning import plan
 from webapp.jobs.models import ACTIVE, Status
 from webapp.jobs.queueing import enqueue
+from webapp.jobs.storage import tidy_after_commit
 from webapp.searches.models import Preparation, Run, Trial
 
 # Sent with `run` each time that a run whose trials are over is advanced, until it has ended.
@@ -55,6 +56,7 @@ def advance(run: Run) -> None:
         return
     for spec in new:
         enqueue(_add_trial(run, spec))
+    tidy_after_commit(partial(run.workspace.prune, run.settings, [*known, *map(trials.Trial, new)]))
     if not new and not any(trial.pending for trial in known):
         Run.objects.filter(pk=run.pk).update(trials_over=True)
         trials_over.send(Run, run=run)
@@ -68,17 +70,19 @@ def advance_idle_runs(**_: Any) -> None:
 
 def fail(run: Run, error: str) -> None:
     Run.objects.filter(pk=run.pk).update(status=Status.FAILED, error=error)
+    tidy_after_commit(run.workspace.clear)
 
 
 def finish(run: Run) -> None:
     """Mark the run done, and start its baselines and controls."""
     Run.objects.filter(pk=run.pk).update(status=Status.DONE)
-    transaction.on_commit(run.workspace.clear)
+    tidy_after_commit(run.workspace.clear)
     if run.stopping:
         return
     for name, settings in comparisons.comparisons(run.settings, history(run), run.seconds).items():
         other = Run(version=run.version, name=comparisons.title(name), compared_with=run)
-        other.preset, other.overrides = run.preset, settings.model_dump(mode="json")
+        other.user, other.preset = run.user, run.preset
+        other.overrides = settings.model_dump(mode="json")
         begin(other, settings)
 
 

@@ -3,7 +3,8 @@ from typing import Any
 from rest_framework import serializers
 
 from nas_engine.presets import PRESETS
-from webapp.common.api import OwnedField, StrictSerializer
+from webapp.accounts.owned import OwnedField
+from webapp.common.api import StrictSerializer
 from webapp.datasets.models import Dataset
 from webapp.jobs.models import Status
 from webapp.searches.models import Epoch, Run, Trial
@@ -20,6 +21,8 @@ from webapp.searches.standing import standing
 class RunSerializer(serializers.ModelSerializer):
     dataset = serializers.IntegerField(source="version.dataset_id")
     dataset_version = serializers.IntegerField(source="version.number")
+    project = serializers.IntegerField(source="version.dataset.project_id")
+    user = serializers.CharField(allow_null=True)
     settings = serializers.DictField(source="values")
     model = serializers.SerializerMethodField()
     best = serializers.SerializerMethodField()
@@ -27,17 +30,8 @@ class RunSerializer(serializers.ModelSerializer):
     class Meta:
         model = Run
         fields = [
-            *(
-                "id",
-                "name",
-                "comment",
-                "dataset",
-                "dataset_version",
-                "preset",
-                "status",
-                "error",
-                "created",
-            ),
+            *("id", "name", "comment", "project", "user", "dataset", "dataset_version"),
+            *("preset", "status", "error", "created"),
             *("seconds", "model", "best", "compared_with", "comparisons", "settings"),
         ]
 

@@ -17,6 +17,7 @@ from webapp.datasets.models import Dataset, DatasetVersion
 from webapp.datasets.services import ready_version
 from webapp.jobs.models import ACTIVE, UNFINISHED, Status
 from webapp.jobs.queueing import enqueue
+from webapp.jobs.storage import require_room, tidy_after_commit
 from webapp.searches.models import Preparation, Run, Trial
 from webapp.searches.progression import advance, begin, locked
 
@@ -45,15 +46,17 @@ def preview(version: DatasetVersion, settings: Settings) -> list[tuple[str, byte
     return previews.preview(version.dataset.source, version.manifest(), settings)
 
 
-def start_run(dataset: Dataset, preset: str, overrides: Mapping[str, Any], name: str = "") -> Run:
-    return _start(ready_version(dataset), preset, overrides, name)
+def start_run(
+    user: Any, dataset: Dataset, preset: str, overrides: Mapping[str, Any], name: str = ""
+) -> Run:
+    return _start(user, ready_version(dataset), preset, overrides, name)
 
 
-def clone_run(run: Run, changes: Mapping[str, Any], name: str = "") -> Run:
-    return _start(run.version, run.preset, changed(run.overrides, changes), name, run.origin)
+def clone_run(user: Any, run: Run, changes: Mapping[str, Any], name: str = "") -> Run:
+    return _start(user, run.version, run.preset, changed(run.overrides, changes), name, run.origin)
 
 
-def train_fully(trial: Trial) -> Run:
+def train_fully(user: Any, trial: Trial) -> Run:
     """A run of its own for this one network: from scratch, for as long as a finalist trains."""
     run, settings = trial.run, trial.run.settings
     if settings.model and not run.origin:
@@ -64,7 +67,7 @@ def train_fully(trial: Trial) -> Run:
         "flips": (run.trials.last() or trial).as_value().spec.flips(settings),
     }
     name = f"{trial} of {run}"[:200]
-    return _start(run.version, run.preset, overrides, name, trial)
+    return _start(user, run.version, run.preset, overrides, name, trial)
 
 
 def describe(run: Run, **words: str) -> None:
@@ -108,7 +111,7 @@ def stop(run: Run) -> None:
 def cancel(run: Run) -> None:
     _require(locked(run), UNFINISHED, "cancelled")
     _move(run, UNFINISHED, Status.CANCELLED)
-    transaction.on_commit(run.workspace.clear)
+    tidy_after_commit(run.workspace.clear)
 
 
 CONTROLS: dict[str, Callable[[Run], None]] = {
@@ -120,19 +123,20 @@ CONTROLS: dict[str, Callable[[Run], None]] = {
 
 
 def _start(
+    user: Any,
     version: DatasetVersion,
     preset: str,
     overrides: Mapping[str, Any],
     name: str,
     origin: Trial | None = None,
 ) -> Run:
+    require_room()
     settings = settings_for(version, preset, overrides)
     what = title(settings.model) if settings.model else preset
     name = name or f"{version.dataset.name}, {what}"[:200]
-    return begin(
-        Run(version=version, name=name, preset=preset, overrides=dict(overrides), origin=origin),
-        settings,
-    )
+    run = Run(user=user, version=version, name=name, preset=preset, origin=origin)
+    run.overrides = dict(overrides)
+    return begin(run, settings)
 
 
 def _require(run: Run, statuses: Any, verb: str) -> None:
@@ -146,4 +150,4 @@ def _move(run: Run, statuses: Any, status: Status) -> None:
     """A worker notices at its next heartbeat that its job is no longer running."""
     Run.objects.filter(pk=run.pk).update(status=status)
     for model in (Preparation, Trial):
-        model.objects.filter(run=run, status__in=statuses).update(status=status, sent=None)
+        model.objects.filter(run=run, status__in=statuses).update(status=status)

@@ -1,19 +1,12 @@
 """What a run is doing, why it waits, and how long it has left."""
 
-import time
-from datetime import timedelta
 from typing import Any
-
-from django.apps import apps
-from django.utils import timezone
 
 from nas_engine.search.estimate import planned_epochs
 from webapp.charts.nodes import Node
 from webapp.jobs.models import Status
+from webapp.jobs.roster import why_waiting
 from webapp.searches.models import Run, Trial
-
-# A free worker takes a job well within this.
-PATIENCE = timedelta(seconds=20)
 
 
 def standing(run: Run, nodes: list[Node]) -> dict[str, Any]:
@@ -58,14 +51,5 @@ def _activity(run: Run, current: Trial | None) -> str:
 
 def _why_waiting(run: Run) -> str:
     """It names no other run, which may be someone else's."""
-    job = run.trials.filter(status=Status.QUEUED).first() or run.preparation
-    if isinstance(job, Trial) and Trial.objects.filter(status=Status.RUNNING).exists():
-        ahead = Trial.objects.filter(status=Status.QUEUED, pk__lt=job.pk).count()
-        more = f", and {ahead} more queued before this one" if ahead else ""
-        return f"Waiting: the workers have another search's trial in hand{more}"
-    rivals = [model for model in apps.get_models() if getattr(model, "queue", "") == job.queue]
-    if any(model._default_manager.filter(status=Status.RUNNING).exists() for model in rivals):
-        return "Waiting: the workers are busy with other scans"
-    if timezone.now() - job.created > PATIENCE and time.time() - run.clock > PATIENCE.seconds:
-        return "Waiting: no worker seems to be running. Tell whoever runs this server"
-    return "Waiting for a worker"
+    job = run.trials.filter(status=Status.QUEUED).defer("spec").first() or run.preparation
+    return why_waiting(job)

@@ -63,7 +63,7 @@ def trial(request: HttpRequest, pk: int, number: int) -> HttpResponse:
 def train(request: HttpRequest, pk: int, number: int) -> HttpResponse:
     row = get_object_or_404(_find(request, pk).trials, number=number)
     try:
-        return redirect(services.train_fully(row))
+        return redirect(services.train_fully(request.user, row))
     except InputError as error:
         messages.error(request, str(error))
         return redirect(row)

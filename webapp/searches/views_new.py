@@ -20,7 +20,9 @@ def start(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         dataset, preset, name = (form.cleaned_data[key] for key in ("dataset", "preset", "name"))
         with form.showing_errors():
-            return redirect(services.start_run(dataset, preset, form.overrides(), name))
+            return redirect(
+                services.start_run(request.user, dataset, preset, form.overrides(), name)
+            )
     return render(request, "searches/new.html", {"form": form})
 
 

@@ -1,15 +1,16 @@
 """A run's jobs, as a worker does them."""
 
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from django.conf import settings as server
-from filelock import FileLock
 
 from nas_engine.data.store import Store, prepare
+from nas_engine.files import staged
 from nas_engine.search import trials
 from nas_engine.training.monitor import Monitor
 from webapp.jobs.claims import Claim, Work
-from webapp.jobs.models import Job
+from webapp.jobs.models import UNFINISHED, Job
 from webapp.searches.models import Preparation, Run, Trial
 from webapp.searches.progression import advance, count_time
 
@@ -34,10 +35,11 @@ class RunWork(Work[J]):
 class Prepare(RunWork[Preparation]):
     def do(self, claim: Claim) -> dict[str, Any]:
         version, store = self.run.version, self.run.workspace.store
-        with FileLock(f"{store}.lock"):
-            if not store.exists():
+        if not store.exists():
+            # Another worker may finish the same store first, and a run may then be using it.
+            with staged(store, claim.held, replace=False) as draft:
                 source, manifest = version.dataset.source, version.manifest()
-                prepare(source, manifest, self.run.settings, store, claim.progress)
+                prepare(source, manifest, self.run.settings, draft, claim.progress)
         return {"notes": Store(store).notes}
 
 
@@ -55,6 +57,13 @@ class Train(RunWork[Trial], Monitor):
     def wrap_up(self) -> bool:
         self.claim.check()
         return self.run.stopping
+
+    def between_epochs(self) -> None:
+        self.claim.give_way_if_due()
+
+    def fence(self) -> AbstractContextManager[None]:
+        """A paused trial may still save its last epoch."""
+        return self.claim.held(UNFINISHED)
 
     def epoch_done(self, epoch: trials.Epoch) -> None:
         with self.claim.held():

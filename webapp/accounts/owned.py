@@ -1,0 +1,42 @@
+"""How the API keeps to the caller's projects, and records what leaves the server."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from webapp.accounts.audit import record
+from webapp.accounts.models import Action, Role
+from webapp.common.api import TableViewSet
+from webapp.common.downloads import TableRenderer
+
+
+class OwnedViewSet(TableViewSet):
+    # The actions that the predict-only role may take.
+    for_predictors: tuple[str, ...] = ()
+    found: Any = None
+    download_note = ""
+
+    def get_queryset(self) -> QuerySet:
+        role = Role.PREDICT if self.action in self.for_predictors else Role.MEMBER
+        return super().get_queryset().visible_to(self.request.user, role)  # type: ignore[attr-defined]
+
+    def get_object(self) -> Any:
+        self.found = super().get_object()
+        return self.found
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        response = super().finalize_response(request, response, *args, **kwargs)
+        is_table = isinstance(getattr(response, "accepted_renderer", None), TableRenderer)
+        if response.status_code == 200 and (is_table or "Content-Disposition" in response):
+            what = request.path.removeprefix("/api/v1/").rstrip("/")
+            record(request.user, Action.DOWNLOAD, what + self.download_note, self.found)
+        return response
+
+
+class OwnedField(serializers.PrimaryKeyRelatedField):
+    """An id in a request's body, which may name only what the caller can see."""
+
+    def get_queryset(self) -> QuerySet:
+        return super().get_queryset().visible_to(self.context["request"].user)  # type: ignore[union-attr]

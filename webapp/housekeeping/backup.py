@@ -1,0 +1,121 @@
+"""One tar file with the rows of one moment, and every file that they name."""
+
+import tarfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import connection
+from pydantic import BaseModel
+
+from nas_engine.errors import InputError
+from nas_engine.versions import read_versioned
+from webapp.datasets.models import Dataset, DatasetVersion
+from webapp.housekeeping import schema, tables
+from webapp.jobs.models import ACTIVE, UNFINISHED, Status, job_models
+from webapp.jobs.storage import files_held
+from webapp.predictions.models import Batch
+from webapp.results.models import Evaluation, TrainedModel
+from webapp.searches.models import Run
+
+FORMAT_VERSION = 1
+# It is written last, so a backup that was cut short lacks it.
+INDEX = "backup.json"
+FOLDERS = ("datasets", "ledger")
+PATIENCE_SECONDS = 60
+NO_SCANS = "Its scans are not kept in backups. Send them again."
+
+
+class Index(BaseModel):
+    format_version: int = FORMAT_VERSION
+    migrations: dict[str, str]
+
+
+def write_backup(out: IO[bytes]) -> None:
+    with (
+        files_held(PATIENCE_SECONDS),
+        TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch,
+        tarfile.open(fileobj=out, mode="w|", bufsize=2**20, copybufsize=2**20) as archive,  # type: ignore[call-overload]
+    ):
+        with tables.snapshot():
+            tables.dump(rows := Path(scratch))
+            needed = dict.fromkeys(_needed())
+        archive.add(rows, "rows")
+        for path in (*needed, settings.HOME / "ledger"):
+            for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+                _add(archive, file)
+        (rows / INDEX).write_text(Index(migrations=schema.version()).model_dump_json())
+        archive.add(rows / INDEX, INDEX)
+
+
+def restore_backup(source: IO[bytes], name: str) -> None:
+    _require_empty()
+    with TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
+        unpacked = Path(scratch)
+        try:
+            with tarfile.open(fileobj=source, mode="r|*", bufsize=2**20) as archive:
+                archive.extractall(unpacked, filter="data")
+        except tarfile.TarError:
+            raise InputError(f"{name} is damaged, or is not a mednas backup.") from None
+        if not (unpacked / INDEX).exists():
+            raise InputError(f"{name} was cut short, or is not a mednas backup.")
+        index = read_versioned(Index, unpacked / INDEX, FORMAT_VERSION, "a mednas backup", name)
+        schema.require_known(index.migrations.items(), name)
+        tables.load(unpacked / "rows", index.migrations)
+        for folder in FOLDERS:
+            for path in (unpacked / folder).glob("*"):
+                _move_in(path, settings.HOME / folder / path.name)
+    schema.upgrade()
+    Batch.objects.filter(status__in=ACTIVE).update(status=Status.FAILED, error=NO_SCANS)
+    for model in job_models():
+        model._default_manager.filter(status=Status.RUNNING).update(status=Status.QUEUED)
+
+
+def _needed() -> Iterator[Path]:
+    """Only what the rows name: a later trial's files would not fit the search as it goes on."""
+    runs = Run.objects.select_related("version__dataset")
+    # Checkpoints first, while they are still those of the rows' moment.
+    for run in runs.filter(status__in=UNFINISHED):
+        workspace = run.workspace
+        for number, status in run.trials.order_by("-number").values_list("number", "status"):
+            yield (workspace.weights if status == Status.DONE else workspace.checkpoint)(number)
+    done = {"status": Status.DONE}
+    models = TrainedModel.objects.filter(**done).select_related("run__version__dataset")
+    yield from (model.folder for model in models)
+    evaluations = Evaluation.objects.filter(**done).select_related("model__run__version__dataset")
+    yield from (evaluation.folder for evaluation in evaluations)
+    yield from (run.workspace.store for run in runs.filter(preparation__status=Status.DONE))
+    versions = DatasetVersion.objects.filter(**done).select_related("dataset")
+    yield from (version.manifest_path for version in versions)
+    yield from (dataset.originals for dataset in Dataset.objects.all())
+
+
+def _add(archive: tarfile.TarFile, path: Path) -> None:
+    """Opened first, so that its size and bytes are of one file even if it is replaced."""
+    if path.is_file():
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            name = str(path.relative_to(settings.HOME))
+            archive.addfile(archive.gettarinfo(arcname=name, fileobj=file), file)
+
+
+def _move_in(source: Path, target: Path) -> None:
+    """The command line may have entered the same test split in this home's ledger."""
+    target.parent.mkdir(exist_ok=True)
+    if target.is_dir():
+        for file in source.iterdir():
+            file.replace(target / file.name)
+    else:
+        source.replace(target)
+
+
+def _require_empty() -> None:
+    has_people = "auth_user" in connection.introspection.table_names() and User.objects.exists()
+    if has_people or any((settings.HOME / "datasets").iterdir()):
+        raise InputError(
+            "This server already has accounts or datasets. Restore into an empty MEDNAS_HOME "
+            "and an empty database."
+        )

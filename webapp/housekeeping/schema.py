@@ -1,0 +1,39 @@
+"""The database's version: the last migration of each app."""
+
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from nas_engine.errors import InputError
+from webapp.datasets.models import Dataset
+
+
+def upgrade() -> None:
+    """Migrate, and refuse a database that does not go with this release or this home."""
+    # The server and its workers may start together.
+    with FileLock(settings.HOME / "migrate.lock"):
+        executor = MigrationExecutor(connection)
+        ours = {app.removeprefix("webapp.") for app in settings.INSTALLED_APPS if "webapp." in app}
+        applied = executor.loader.applied_migrations
+        require_known((step for step in applied if step[0] in ours), "The database")
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, skip_checks=True)
+    datasets = Dataset.objects.only("key")
+    if datasets and not any(dataset.folder.exists() for dataset in datasets):
+        raise InputError(
+            f"{settings.HOME} holds none of the database's datasets. MEDNAS_HOME must be the "
+            "folder that goes with this database, shared by every host."
+        )
+
+
+def version() -> dict[str, str]:
+    return dict(MigrationExecutor(connection).loader.graph.leaf_nodes())
+
+
+def require_known(migrations: Iterable[tuple[str, str]], what: str) -> None:
+    if set(migrations) - MigrationExecutor(connection).loader.disk_migrations.keys():
+        raise InputError(f"{what} was made by a newer mednas. Upgrade to use it.")

@@ -1,0 +1,73 @@
+"""Which workers are alive, and what a waiting job is waiting for."""
+
+import os
+import socket
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from webapp.celery import QUEUES
+from webapp.jobs.models import ACTIVE, Job, Status, Worker, job_models
+from webapp.jobs.storage import LOW_DISK, is_low
+
+# Workers that have only just been started report within this.
+PATIENCE = timedelta(seconds=20)
+
+
+@dataclass
+class ThisWorker:
+    queues: list[str] = field(default_factory=list)
+    device: str = ""
+    doing: str = ""
+
+    def report(self) -> None:
+        facts = vars(self) | {"seen": Now()}
+        if not Worker.objects.filter(**self._name()).update(**facts):
+            Worker.objects.create(**self._name(), **facts)
+
+    def leave(self) -> None:
+        Worker.objects.filter(**self._name()).delete()
+
+    def _name(self) -> dict[str, Any]:
+        return {"host": socket.gethostname(), "process": os.getpid()}
+
+
+this_worker = ThisWorker()
+
+
+def lease_began() -> Any:
+    """By the database's clock, which all hosts share."""
+    return Now() - timedelta(seconds=settings.LEASE_SECONDS)
+
+
+def live_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(seen__gte=lease_began())
+
+
+def queue_lengths() -> list[dict[str, Any]]:
+    rows = {queue: {"name": queue, **dict.fromkeys(map(str, ACTIVE), 0)} for queue in QUEUES}
+    for model in job_models():
+        active = model._default_manager.filter(status__in=ACTIVE).order_by()
+        for status, count in active.values_list("status").annotate(Count("pk")):
+            rows[model.queue][status] += count
+    return list(rows.values())
+
+
+def why_waiting(job: Job) -> str:
+    if is_low():
+        return f"Waiting: {LOW_DISK}. The work goes on when there is room"
+    if job.error:
+        return f"Waiting: {job.error}"
+    models = job_models(job.queue)
+    if any(model._default_manager.filter(status=Status.RUNNING).exists() for model in models):
+        what = "another search's trial" if job.queue == "training" else "other scans"
+        return f"Waiting for its turn: the workers have {what} in hand"
+    manned = any(job.queue in worker.queues for worker in live_workers())
+    if not manned and timezone.now() - job.created > PATIENCE:
+        return "Waiting: no worker seems to be running. Tell whoever runs this server"
+    return "Waiting for a worker"

@@ -1,0 +1,50 @@
+"""When the home folder may be written to, and when files may be deleted from it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from django.conf import settings
+from django.db import transaction
+from filelock import FileLock, Timeout
+
+from nas_engine import disk
+from nas_engine.errors import InputError
+
+LOW_DISK = "the server's disk is nearly full"
+NO_ROOM = (
+    f"Nothing new can start: {LOW_DISK}. Delete datasets or searches that you no longer need, "
+    "or tell whoever runs this server."
+)
+
+
+def is_low() -> bool:
+    return disk.room(settings.HOME) < 0
+
+
+def require_room() -> None:
+    if is_low():
+        raise InputError(NO_ROOM)
+
+
+@contextmanager
+def files_held(patience: float) -> Iterator[None]:
+    """Held to delete files and to take a backup, which needs every file that its rows name."""
+    lock = FileLock(settings.HOME / "files.lock")
+    try:
+        lock.acquire(patience, poll_interval=0.01)
+    except Timeout:
+        raise InputError("A backup or a deletion is under way. Try again when it ends.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def tidy_after_commit(delete: Callable[[], None]) -> None:
+    """What is skipped during a backup goes after a later trial, or with the next sweep."""
+
+    def tidy() -> None:
+        with suppress(InputError), files_held(0.05):
+            delete()
+
+    transaction.on_commit(tidy)

@@ -1,0 +1,52 @@
+"""Log lines that say what failed and where, and hold nothing that came from a user's files."""
+
+import logging
+import traceback
+from typing import Any
+
+
+class WithoutData(logging.Formatter):
+    """An error's message may quote a file's name, a row or a DICOM tag, so it is left out."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        record = logging.makeLogRecord(vars(record) | {"exc_text": None})
+        if match := getattr(getattr(record, "request", None), "resolver_match", None):
+            # Its path may hold a sign-in link.
+            record.msg, record.args = "A request to %s failed", (match.route,)
+        elif record.name.startswith(("celery.app.trace", "django.security")):
+            record.msg, record.args = "A task or request was abandoned", ()
+        return super().format(record)
+
+    def formatException(self, info: Any) -> str:
+        error, parts = info[1], []
+        while error and len(parts) < 5:
+            cause = f": {error.strerror}" if isinstance(error, OSError) and error.errno else ""
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            parts.append(f"Traceback:\n{frames}{type(error).__qualname__}{cause}")
+            error = error.__cause__ or error.__context__
+        return "\nCaused by: ".join(parts)
+
+
+def configuration(level: str) -> dict[str, Any]:
+    # The readers' warnings quote what they read. The import's own findings are on its page.
+    logging.captureWarnings(True)
+    silent = {"level": "CRITICAL", "propagate": False}
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {
+            "plain": {
+                "()": WithoutData,
+                "fmt": "%(asctime)s %(levelname)s %(name)s[%(process)d]: %(message)s",
+            }
+        },
+        "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+        "root": {"handlers": ["console"], "level": "WARNING"},
+        "loggers": {
+            "webapp": {"level": level},
+            **{name: {"level": "ERROR"} for name in ("django", "waitress.queue", "axes")},
+            **dict.fromkeys(("py.warnings", "pydicom", "nibabel.global", "PIL"), silent),
+            # Each retry would add a traceback to the one line that `nudge` writes.
+            "celery.worker.consumer": {"level": "ERROR"},
+        },
+    }
