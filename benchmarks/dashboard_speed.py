@@ -3,18 +3,15 @@
 python -m benchmarks.dashboard_speed     each round starts both servers anew
 """
 
-import os
 import shutil
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 import requests
 from playwright.sync_api import sync_playwright
 
+from benchmarks.harness import MEDNAS, Api, new_home, serving
 from benchmarks.peers import peer_command
-from benchmarks.server_speed import MEDNAS, Api, serving
 from webapp.cli.startup import start_django
 
 ROUNDS = 3
@@ -39,11 +36,10 @@ def until_usable(link: str, page: str) -> float:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["MEDNAS_HOME"] = f"{scratch}/home"
+    with new_home() as scratch:
         with serving(*MEDNAS, "serve", "--port", "0") as address:
             api = Api(address)
-            api.dataset(Path(scratch) / "data.zip", 12)
+            api.dataset(scratch / "data.zip", 12)
         start_django()
         from benchmarks.large_run import EPOCHS, large_run
         from webapp.accounts.services import find_user, sign_in_path

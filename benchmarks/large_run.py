@@ -16,6 +16,18 @@ from webapp.searches import models
 EPOCHS = 25
 
 
+def made_up_outcome(spec: TrialSpec, inherited: float) -> Outcome:
+    score = min(inherited + Random(spec.seed).gauss(0.002, 0.015), 0.99)
+    size = spec.architecture.size()  # type: ignore[union-attr]
+    return Outcome(
+        val=Scores(loss=1.2 - score, accuracy=score, balanced_accuracy=score, auc=score),
+        parameters=size.parameters,
+        multiply_adds=size.multiply_adds,
+        **dict.fromkeys(["epochs", "kept_epoch", "train_images"], EPOCHS),
+        **dict.fromkeys(["initial_loss", "train_seconds", "seconds"], 1),
+    )
+
+
 @transaction.atomic
 def large_run(version: DatasetVersion, preset: str, **overrides: object) -> models.Run:
     """It is left paused, so that no worker takes it up."""
@@ -23,16 +35,7 @@ def large_run(version: DatasetVersion, preset: str, **overrides: object) -> mode
 
     def finish(spec: TrialSpec) -> Trial:
         inherited = 0.6 if spec.parent is None else trials[spec.parent].result.val.accuracy
-        score = min(inherited + Random(spec.seed).gauss(0.002, 0.015), 0.99)
-        size = spec.architecture.size()  # type: ignore[union-attr]
-        outcome = Outcome(
-            val=Scores(loss=1.2 - score, accuracy=score, balanced_accuracy=score, auc=score),
-            parameters=size.parameters,
-            multiply_adds=size.multiply_adds,
-            **dict.fromkeys(["epochs", "kept_epoch", "train_images"], EPOCHS),
-            **dict.fromkeys(["initial_loss", "train_seconds", "seconds"], 1),
-        )
-        trials.append(Trial(spec, "done", outcome))
+        trials.append(Trial(spec, "done", made_up_outcome(spec, inherited)))
         return trials[-1]
 
     protocol(Replay(Space(settings, Problem.of(version.summary or {}, settings)), [], 0, finish))

@@ -5,26 +5,18 @@ python -m benchmarks.server_speed     with REDIS_URL set, only the search, throu
 
 import io
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any
 from zipfile import ZipFile
 
-import requests
-
-from benchmarks.import_speed import FULL_SIZE, generate, seconds
+from benchmarks.harness import MEDNAS, Api, medians, new_home, serving
+from benchmarks.import_speed import FULL_SIZE, generate
 from nas_engine.training.device import open_device
 from webapp.cli import app
-from webapp.demo.cohorts import LESIONS
 
-MEDNAS = (sys.executable, "-m", "webapp.cli")
 SEARCH = {
     "trials": 13,
     "image_size": 32,
@@ -38,44 +30,6 @@ MODELS = {
     "auto start, 64 px": ("auto", {"image_size": 64}),
     "paper-skin start, 224 px": ("paper-skin", {}),
 }
-
-
-@contextmanager
-def serving(*command: str) -> Iterator[str]:
-    """Run a server, and give the address that it prints."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            yield server.stdout.readline().split()[-1]
-        finally:
-            server.terminate()
-
-
-class Api:
-    def __init__(self, address: str) -> None:
-        for command in ("adduser", "token"):
-            printed = subprocess.check_output([*MEDNAS, command, "bench"])
-        self.root, self.session = f"{address}/api/v1/", requests.Session()
-        self.session.headers["Authorization"] = f"Token {printed.decode().strip()}"
-
-    def create(self, route: str, **body: Any) -> dict[str, Any]:
-        """Post, and wait until it is done."""
-        row = self.session.post(self.root + route, **body).json()
-        while row["status"] in ("queued", "running"):
-            time.sleep(0.25)
-            row = self.session.get(f"{self.root}{route}{row['id']}/").json()
-        assert row["status"] == "done", row["error"]
-        return row
-
-    def dataset(self, path: Path, patients: int) -> int:
-        LESIONS.write(path, patients)
-        return self.create("datasets/", files={"file": path.read_bytes()})["id"]
-
-
-def medians(contestants: list[Callable[[], object]], repeats: int) -> list[float]:
-    """Interleaved, after a round of warming up."""
-    rounds = [[seconds(work) for work in contestants] for _ in range(repeats + 1)]
-    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
 def compare_searches(api: Api, scratch: Path) -> None:
@@ -125,14 +79,13 @@ def _post(api: Api, address: str, picture: bytes) -> None:
 
 def main() -> None:
     open_device()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["MEDNAS_HOME"] = f"{scratch}/home"
+    with new_home() as scratch:
         os.environ.pop("DATABASE_URL", None)
         with serving(*MEDNAS, "serve", "--port", "0") as address:
             api = Api(address)
-            compare_searches(api, Path(scratch))
+            compare_searches(api, scratch)
             if not os.environ.get("REDIS_URL"):
-                compare_predictions(api, Path(scratch))
+                compare_predictions(api, scratch)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,12 @@ class WithoutData(logging.Formatter):
             record.msg, record.args = "A request to %s failed", (match.route,)
         elif record.name.startswith(("celery.app.trace", "django.security")):
             record.msg, record.args = "A task or request was abandoned", ()
+        elif record.name.startswith(("celery", "kombu")):
+            record.exc_info = None  # the broker is away, as the line itself says
         return super().format(record)
 
     def formatException(self, info: Any) -> str:
-        error, parts = info[1], []
+        error, parts = info[1], list[str]()
         while error and len(parts) < 5:
             cause = f": {error.strerror}" if isinstance(error, OSError) and error.errno else ""
             frames = "".join(traceback.format_tb(error.__traceback__))
@@ -46,7 +48,5 @@ def configuration(level: str) -> dict[str, Any]:
             "webapp": {"level": level},
             **{name: {"level": "ERROR"} for name in ("django", "waitress.queue", "axes")},
             **dict.fromkeys(("py.warnings", "pydicom", "nibabel.global", "PIL"), silent),
-            # Each retry would add a traceback to the one line that `nudge` writes.
-            "celery.worker.consumer": {"level": "ERROR"},
         },
     }

@@ -41,8 +41,12 @@ class Parser(HTTPRequestParser):
     def received(self, data: bytes) -> int:
         consumed = super().received(data)
         size = max(self.content_length, self.body_bytes_received)
-        if size > LARGE_BYTES and 2 * size - self.body_bytes_received > disk.room(settings.HOME):
-            self.error, self.completed = self.error or NoRoom(NO_ROOM), True
+        if (
+            not self.completed
+            and size > LARGE_BYTES
+            and 2 * size - self.body_bytes_received > disk.room(settings.HOME)
+        ):
+            self.error, self.completed = NoRoom(NO_ROOM), True
         return consumed
 
 

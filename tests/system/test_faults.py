@@ -1,4 +1,4 @@
-"""Whatever happens in mid-search, the run ends as an undisturbed one does. `make faults` runs all."""
+"""After any fault in mid-search, the run ends as an undisturbed one. `make faults` runs all."""
 
 import json
 import subprocess

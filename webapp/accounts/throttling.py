@@ -33,5 +33,5 @@ class Token(TokenAuthentication):
             raise
 
 
-class TokenScheme(KnoxTokenScheme):  # type: ignore[no-untyped-call]
+class TokenScheme(KnoxTokenScheme):
     target_class = f"{__name__}.Token"
