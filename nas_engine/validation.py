@@ -19,11 +19,16 @@ class SettingError(InputError):
         self.problem = problem
 
 
-def validate(model: type[Options], values: Mapping[str, Any]) -> Options:
-    for name in values.keys() - model.model_fields.keys():
-        close = get_close_matches(name, model.model_fields, n=1)
+def refuse_unknown(values: Mapping[str, Any], *models: type[BaseModel]) -> None:
+    known = [name for model in models for name in model.model_fields]
+    for name in values.keys() - known:
+        close = get_close_matches(name, known, n=1)
         hint = f" Did you mean {close[0]}?" if close else ""
         raise SettingError(name, f"there is no such setting.{hint}")
+
+
+def validate(model: type[Options], values: Mapping[str, Any]) -> Options:
+    refuse_unknown(values, model)
     try:
         return model(**{name: _from_text(model, name, value) for name, value in values.items()})
     except ValidationError as error:

@@ -14,7 +14,7 @@ from nas_engine.search.comparisons import comparisons, title
 from nas_engine.study.study import Study
 
 
-def open_run(path: Path) -> RunFolder:
+def finished_folder(path: Path) -> RunFolder:
     """A finished run, from its folder or its model's."""
     in_run = path.name == "model" and (path.parent / "run.json").exists()
     folder = RunFolder(path.parent if in_run else path)

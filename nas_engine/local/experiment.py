@@ -71,9 +71,14 @@ def _finish(
     if not folder.load().exported:
         # Importing torch takes seconds, which a finished run has no need to spend.
         from nas_engine.local.runner import Runner
+        from nas_engine.training.data import load_training_data
         from nas_engine.training.device import open_device
 
-        Runner(folder, open_device(device), watcher, began).run()
+        try:
+            Runner(folder, open_device(device), watcher, began).run()
+        finally:
+            # It is kept by path, and a notebook may go on to prepare other images there.
+            load_training_data.cache_clear()
     record, history = folder.load(), folder.history()
     store = Store(folder.workspace.store)
     sizes = reference_sizes(record.problem.input, record.problem.classes, record.settings)

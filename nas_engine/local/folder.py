@@ -1,4 +1,4 @@
-"""The folder that a command-line run lives in, and resumes from."""
+"""The folder that a local run lives in, and resumes from."""
 
 import json
 import shutil

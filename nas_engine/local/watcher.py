@@ -8,11 +8,13 @@ from nas_engine.search.trials import Epoch, Trial, TrialSpec
 class Watcher:
     """Shows nothing; override what you want to see."""
 
-    def __init__(self, stop_request: Path) -> None:
+    def __init__(self, stop_request: Path | None = None) -> None:
         self._stop_request = stop_request
 
     def stop_requested(self) -> bool:
-        return self._stop_request.exists()
+        return self._stop_request is not None and self._stop_request.exists()
+
+    def say(self, text: str) -> None: ...
 
     def stage_begins(self, title: str) -> None: ...
 

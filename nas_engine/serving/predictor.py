@@ -77,6 +77,8 @@ class Predictor:
 
 def load_predictor(folder: Path) -> Predictor:
     """Kept for the next call, until a new threshold replaces the card."""
+    if not (folder / CARD).is_file():
+        ModelCard.load(folder)  # says what is wrong with the folder
     status = (folder / CARD).stat()
     return _loaded(folder, status.st_mtime_ns, status.st_ino)
 

@@ -25,11 +25,5 @@ def assignments(pairs: list[str] | None) -> dict[str, Any]:
     return {key.strip().replace("-", "_"): value for key, value in split}
 
 
-def existing(path: Path) -> Path:
-    if not path.exists():
-        raise InputError(f"{path}: there is no such file or folder.")
-    return path
-
-
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=1))

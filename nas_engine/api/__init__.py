@@ -1,0 +1,1 @@
+"""What `nas_engine` offers to notebooks and scripts. The command line calls the same."""

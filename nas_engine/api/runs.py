@@ -1,0 +1,111 @@
+"""A finished run. Methods import late, since scoring needs libraries that are slow to load."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nas_engine.api.arguments import AnyPath, Values, as_path, existing, merged
+from nas_engine.api.datasets import read_data
+from nas_engine.api.text import run_lines
+from nas_engine.data.options import ImportOptions
+from nas_engine.errors import InputError
+from nas_engine.files import write_text
+from nas_engine.home import open_ledger
+from nas_engine.local.evidence import finished_folder, study_of, update_result
+from nas_engine.study.study import Study
+from nas_engine.study.targets import External, Target, full_class_map
+from nas_engine.validation import validate
+
+if TYPE_CHECKING:
+    from nas_engine.api.evaluations import Evaluation
+    from nas_engine.api.models import Model
+
+
+class Run:
+    """A finished search or training. All of it lives in the folder `path`."""
+
+    def __init__(self, path: AnyPath, quiet: bool = False) -> None:
+        self._folder, self.quiet = finished_folder(as_path(path)), quiet
+        self.path = self._folder.path
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """What `result.json` holds: `best`, `trials`, `comparisons`, `settings` and more."""
+        return self._folder.read_result()
+
+    @property
+    def model(self) -> "Model":
+        from nas_engine.api.models import Model
+
+        return Model(self._folder.model)
+
+    def evaluate(
+        self,
+        data: AnyPath | None = None,
+        *,
+        test: bool = False,
+        classes: Mapping[str, str] | None = None,
+        settings: Values = None,
+        **options: Any,
+    ) -> "Evaluation":
+        """Metrics with intervals: of the validation split, the test split or another dataset.
+
+        Scoring `test` or `data` goes on record, and cannot be undone. `classes` maps the classes
+        of `data` to the model's, or to "" to leave one out. Other keywords, or the dictionary
+        `settings`, are its import options.
+        """
+        from nas_engine.api.evaluations import Evaluation, score
+
+        options = merged(settings, options)
+        if (test and data) or ((classes or options) and not data):
+            raise InputError("Give either test=True, or data with any classes and import options.")
+        study = self._study()
+        target: Target = "test" if test else "val"
+        if data:
+            source = existing(data)
+            manifest = read_data(source, validate(ImportOptions, options), self.quiet)
+            given = {str(a): "" if b is None else str(b) for a, b in (classes or {}).items()}
+            class_map = full_class_map(manifest.classes, study.card.classes, given)
+            target = External(source.resolve().name, source, manifest, class_map)
+        score(study, target, self.quiet)
+        update_result(self._folder, study)
+        return Evaluation.of(study, target)
+
+    def set_threshold(self, sensitivity: float | None, label: str | None = None) -> str:
+        """Find the class `label` with this sensitivity on the validation scans, as 0.95.
+
+        None brings the default back. Gives the model's new rule, in words.
+        """
+        from nas_engine.api.evaluations import score
+        from nas_engine.study.thresholds import set_threshold
+
+        score(study := self._study(), "val", self.quiet)
+        card = set_threshold(study, None if label is None else str(label), sensitivity)
+        update_result(self._folder, self._study())
+        return card.rule
+
+    def report(self, out: AnyPath | None = None, *, images: bool = False) -> Path:
+        """Write all that has been scored as one HTML file. It never opens the test split.
+
+        `out` is report.html in the run unless given. `images` adds the worst errors' scans.
+        """
+        from nas_engine.api.evaluations import score
+        from nas_engine.report import document
+
+        file = as_path(out) if out else self.path / "report.html"
+        if file.is_dir():
+            raise InputError(f"{file} is a folder. Give a file's name, such as report.html.")
+        score(study := self._study(), "val", self.quiet)
+        write_text(file, document.report(study, study.scorings(), images))
+        return file
+
+    def __repr__(self) -> str:
+        return "\n".join(run_lines(self.result, self._folder.model, "run.evaluate()"))
+
+    def _study(self) -> Study:
+        return study_of(self._folder, open_ledger())
+
+
+def open_run(folder: AnyPath, *, quiet: bool = False) -> Run:
+    """A run that has finished, whether it was started from Python or from the command line."""
+    return Run(folder, quiet)

@@ -1,0 +1,80 @@
+"""Results as plain text, for a terminal or a notebook."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len
+
+from nas_engine import NOTICE
+
+if TYPE_CHECKING:
+    from nas_engine.evaluation.intervals import Estimate
+    from nas_engine.study.results import Results
+
+
+def run_lines(result: dict[str, Any], model: Path, evaluate: str) -> Iterator[str]:
+    """`evaluate` is how the reader asks for an evaluation."""
+    splits = ["val", "test"] if "test" in result else ["val"]
+    scores = [(split, name) for split in splits for name in ("auc", "accuracy")]
+    rows = [["network", "parameters", *(" ".join(column) for column in scores)]]
+    trained = [{"title": "This model", **result}, *result["comparisons"]]
+    for row in (row for row in trained if "best" in row):
+        values = row["best"] | {f"test_{name}": n for name, n in row.get("test", {}).items()}
+        cells = (_figure(values.get("_".join(column))) for column in scores)
+        rows.append([row["title"], f"{row['best']['parameters']:,}", *cells])
+    for title, size in result["reference_sizes"].items():
+        if not any(row["title"] == title and "best" in row for row in trained):
+            rows.append([title, f"{size['parameters']:,}", *[""] * len(scores)])
+    yield from _table(rows)
+    for row in trained:
+        if "error" in row:
+            yield f"{row['title']} failed. {row['error']}"
+        for name, spread in row.get("spread", {}).items():
+            accuracy = spread["val_accuracy"]
+            yield (
+                f"{row['title']}, {len(spread['trials'])} {name}: validation accuracy "
+                f"{accuracy['mean']:.3f} ± {accuracy['sd']:.3f} (mean ± SD)"
+            )
+    if scored := result.get("test", {}).get("models_scored"):
+        yield f"Models scored on this test split so far: {scored}."
+    yield f"These scores count images. `{evaluate}` gives them by patient, with intervals."
+    yield from result["notes"]
+    yield f"Model: {model} ({result['seconds']:.0f} s). {NOTICE}"
+
+
+def evaluation_lines(found: "Results", report: str) -> Iterator[str]:
+    """`report` is how the reader asks for the report."""
+    from nas_engine.report.rendering import METRICS
+
+    unit = "patient" if found.has_patient_ids else "scan"
+    yield f"{found.title}: {found.patients:,} {unit}s, {found.images:,} images; 95% intervals"
+    levels = found.patient_level, found.image_level
+    rows = [["", f"by {unit}", "by image"]]
+    for name in levels[0].metrics:
+        rows.append([METRICS[name], *(_estimate(level.metrics[name]) for level in levels)])
+    for pair in zip(levels[0].classes, levels[1].classes, strict=True):
+        cells = (_estimate(each.metrics["sensitivity"]) for each in pair)
+        rows.append([f"Sensitivity, {pair[0].name}", *cells])
+    yield from _table(rows)
+    yield found.decision
+    yield from (row.sentence for row in found.comparisons if row.sentence)
+    if found.models_scored:
+        yield f"Models scored on this data so far: {found.models_scored}."
+    yield from (f"! {caution}" for caution in found.cautions)
+    yield f"`{report}` has the rest."
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell + " " * (n - cell_len(cell)) for cell, n in zip(row, widths, strict=True))
+        yield "  ".join(cells).rstrip()
+
+
+def _estimate(each: "Estimate | None") -> str:
+    return f"{each.value:.3f} ({each.low:.3f} to {each.high:.3f})" if each else "undefined"
+
+
+def _figure(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"
