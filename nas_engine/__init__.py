@@ -5,32 +5,17 @@ run.evaluate()
 nas_engine.load_model("run/model").predict("lesion.jpg")
 """
 
+import os
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nas_engine.errors import InputError
 
-if TYPE_CHECKING:
-    from nas_engine.api.datasets import check_data
-    from nas_engine.api.models import Model, load_model
-    from nas_engine.api.runs import Run, open_run
-    from nas_engine.api.searching import estimate_run, run_search, stop_run, train_network
-
 NOTICE = "For research only. Not for diagnosis or any other clinical use."
 
-__all__ = [
-    "NOTICE",
-    "InputError",
-    "Model",
-    "Run",
-    "check_data",
-    "estimate_run",
-    "load_model",
-    "open_run",
-    "run_search",
-    "stop_run",
-    "train_network",
-]
+# ONNX Runtime's official builds report to Microsoft unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 # Imported on first use, so that importing the package costs nothing.
 _MODULES = {
     "datasets": ("check_data",),
@@ -38,6 +23,8 @@ _MODULES = {
     "runs": ("Run", "open_run"),
     "searching": ("estimate_run", "run_search", "stop_run", "train_network"),
 }
+__all__ = ["NOTICE", "InputError"]
+__all__ += [name for names in _MODULES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from nas_engine.data.reading import holds_many
 from nas_engine.serving.card import ModelCard
 from nas_engine.serving.heat_map import explain
 from nas_engine.serving.many import answers_csv, predict_many
-from nas_engine.serving.predictor import load_predictor
+from nas_engine.serving.predictor import Predictor, load_predictor
 from nas_engine.serving.region import Region
 from nas_engine.tables import for_spreadsheets
 from nas_engine.validation import validate
@@ -85,7 +85,7 @@ class Model:
         """
         from nas_engine.api.watching import watching
 
-        answers, predictor = Answers(), load_predictor(self.folder)
+        answers, predictor = Answers(), Predictor(self.folder)
         paths = [
             existing(each) for each in ([scans] if isinstance(scans, str | PathLike) else scans)
         ]

@@ -9,33 +9,28 @@ from timeit import repeat
 from typing import Any, TypeVar
 
 import numpy as np
-import onnxruntime
 
 from nas_engine.data.recipe import Loaded
 from nas_engine.errors import InputError
 from nas_engine.evaluation.decision import decide
 from nas_engine.serving.card import CARD, GRAPH, VIEWS, ModelCard
+from nas_engine.serving.runtime import open_session
 
-BATCH_PIXELS = 2**18
+# Larger batches take memory, and are no faster.
+BATCH_PIXELS = 2**16
 Key = TypeVar("Key")
 
 
 class Predictor:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, keep_memory: bool = True) -> None:
         self.card = ModelCard.load(folder)
         self.recipe = self.card.preprocessing
         pixels = self.recipe.height * self.recipe.width * len(VIEWS[self.card.flips])
         self._batch_size = max(1, BATCH_PIXELS // pixels)
-        options = onnxruntime.SessionOptions()
-        # Idle threads would otherwise spin on the cores that a search is using.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            self._session = onnxruntime.InferenceSession(
-                folder / GRAPH, options, providers=["CPUExecutionProvider"]
-            )
-        # ONNX Runtime's errors have no base class of their own.
-        except Exception as error:
-            raise InputError(f"{folder / GRAPH} is missing or damaged.") from error
+        self._session = open_session(folder / GRAPH, keep_memory)
+        takes = [each.shape[1:] for each in self._session.get_inputs()]
+        if takes != [[self.recipe.channels, self.recipe.height, self.recipe.width]]:
+            raise InputError(f"{folder / GRAPH} is not the network that {CARD} describes.")
 
     def predict(self, scan: Loaded) -> dict[str, Any]:
         """The result for a scan from `recipe.load`. A volume's is the mean over its slices."""
@@ -85,4 +80,4 @@ def load_predictor(folder: Path) -> Predictor:
 
 @lru_cache(maxsize=8)
 def _loaded(folder: Path, *card_version: int) -> Predictor:
-    return Predictor(folder)
+    return Predictor(folder, keep_memory=False)
