@@ -20,6 +20,7 @@ from nas_engine.local.experiment import complete, describe, prepare_once
 from nas_engine.local.folder import Busy, RunFolder, RunRecord
 from nas_engine.presets import changed, resolve
 from nas_engine.search.estimate import estimate_seconds
+from nas_engine.search.problem import check_networks
 from nas_engine.validation import refuse_unknown, validate
 
 
@@ -50,7 +51,7 @@ class Request:
         importing = {k: v for k, v in values.items() if k in ImportOptions.model_fields}
         overrides = {k: v for k, v in values.items() if k not in importing}
         options, preset = validate(ImportOptions, importing), preset or "auto"
-        resolve(preset, overrides)
+        check_networks(resolve(preset, overrides))
         return cls(existing(data), preset, values, options, overrides, quiet)
 
     def read(self) -> Manifest:

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from nas_engine.errors import InputError
+from nas_engine.networks.timm_names import misspelling
 from nas_engine.spaces.values import Shape
 
 WEIGHTS_FOLDER = "MEDNAS_WEIGHTS"
@@ -16,11 +17,11 @@ WEIGHTS_FOLDER = "MEDNAS_WEIGHTS"
 
 def timm_network(name: str, input: Shape, classes: int, pretrained: bool) -> nn.Module:
     if not timm.is_model(name):
-        raise InputError(f"timm has no network called {name}.")
+        raise InputError(misspelling(name) or f"timm has no network called {name}.")
     try:
         source = timm.get_pretrained_cfg(name, allow_unregistered=False)
     except RuntimeError:
-        raise InputError(f"timm has no weights called {name}.") from None
+        raise InputError(misspelling(name) or f"timm has no weights called {name}.") from None
     options: dict[str, Any] = {"in_chans": input.channels, "num_classes": classes}
     if source and source.fixed_input_size:
         options["img_size"] = (input.height, input.width)
@@ -29,6 +30,8 @@ def timm_network(name: str, input: Shape, classes: int, pretrained: bool) -> nn.
     file = Path(os.environ.get(WEIGHTS_FOLDER, "")) / f"{name}.safetensors"
     if WEIGHTS_FOLDER in os.environ and file.is_file():
         options["pretrained_cfg_overlay"] = {"file": str(file)}
+    elif not (source and source.has_weights):
+        raise InputError(f"timm has the network {name}, but no pretrained weights for it.")
     try:
         return timm.create_model(name, pretrained=True, **options)
     # The hub's client raises its HTTP library's errors as well as its own.

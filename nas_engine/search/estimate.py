@@ -10,11 +10,14 @@ from nas_engine.search.problem import Problem, Space
 from nas_engine.search.replay import Replay
 from nas_engine.search.trials import Outcome, Scores, Trial, TrialSpec
 from nas_engine.spaces.architecture import Architecture, TimmNet
+from nas_engine.spaces.cells import CellNet
 from nas_engine.spaces.values import Size
 
 VALIDATION_SHARE = 0.25
 # Two CPU cores; trials that this machine has finished replace the guess.
 DEFAULT_WORK_PER_SECOND = 2.5e10
+# Cells are many small operations on few channels, which take longer for the same work.
+CELL_SLOWNESS = 1.8
 # A timm network's size is unknown until it is built; this is a ResNet-18's.
 TIMM_WORK_PER_PIXEL, TIMM_PARAMETERS = 42_000, 11_000_000
 # A longer search is rehearsed this far and extrapolated, so that a form can ask as one types.
@@ -106,4 +109,4 @@ def _image_work(architecture: Architecture) -> float:
     if isinstance(architecture, TimmNet):
         pixels = architecture.input.height * architecture.input.width
         return Size(TIMM_PARAMETERS, multiply_adds=TIMM_WORK_PER_PIXEL * pixels).work
-    return architecture.size().work
+    return architecture.size().work * (CELL_SLOWNESS if isinstance(architecture, CellNet) else 1)

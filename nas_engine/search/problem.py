@@ -7,6 +7,7 @@ from random import Random
 from typing import Any, get_args
 
 from nas_engine.config import Settings
+from nas_engine.networks.timm_names import misspelling
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.baselines import baseline
 from nas_engine.spaces.cells import CellNet, CellOperation
@@ -25,6 +26,7 @@ DRAWS = 200
 class Problem(Value):
     input: Shape
     classes: int
+    # In an epoch, so with the repeats that `upsample` adds.
     train_images: int
     val_images: int
     # A network that an earlier search found, to train in the start's place.
@@ -33,22 +35,37 @@ class Problem(Value):
     @classmethod
     def of(cls, summary: Mapping[str, Any], settings: Settings, slices: float = 1) -> "Problem":
         """From a manifest's summary, which counts scans; a volume gives `slices` images."""
+        train = summary["splits"]["train"]
+        if settings.upsample:
+            counts = [splits["train"] for splits in summary["class_splits"].values()]
+            train = max(counts) * len(counts)
         return cls(
             input=Shape(summary["channels"], *image_size(summary["native_size"], settings)),
             classes=len(summary["classes"]),
-            train_images=round(summary["splits"]["train"] * slices),
+            train_images=round(train * slices),
             val_images=round(summary["splits"]["val"] * slices),
         )
 
 
 def settle(settings: Settings, summary: Mapping[str, Any]) -> Settings:
     """The settings as they run on this dataset, or a refusal if they cannot."""
+    check_networks(settings)
     settings = settings.model_copy(
         update={"image_size": image_size(summary["native_size"], settings)}
     )
     if not settings.model:
         Space(settings, Problem.of(summary, settings)).start(Random(0))
     return settings
+
+
+def check_networks(settings: Settings) -> None:
+    """A misspelt baseline would otherwise fail only after the whole search."""
+    baselines = settings.baselines if settings.compare else ()
+    named = {"model": (settings.model or "",), "baselines": baselines}
+    for setting, names in named.items():
+        for name in names:
+            if name.startswith("timm:") and (problem := misspelling(name.removeprefix("timm:"))):
+                raise SettingError(setting, problem)
 
 
 def image_size(native: tuple[int, int], settings: Settings) -> tuple[int, int]:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import timm
 import torch
@@ -8,6 +11,7 @@ from nas_engine.config import Baselines
 from nas_engine.errors import InputError
 from nas_engine.networks.building import build
 from nas_engine.networks.pretrained import copy_matching_layers
+from nas_engine.networks.timm_names import misspelling
 from nas_engine.spaces.architecture import TimmNet
 from nas_engine.spaces.baselines import baseline
 from nas_engine.spaces.values import Shape
@@ -53,6 +57,44 @@ def test_without_a_network_the_message_says_what_to_do(mednas, lesions, tmp_path
 def test_an_unknown_name_is_refused(name):
     with pytest.raises(InputError, match=f"timm has no .* called {name}"):
         build(TimmNet(input=(3, 32, 32), classes=2, name=name), pretrained=True)
+
+
+def test_no_name_that_timm_knows_is_taken_for_a_misspelling():
+    names = [*timm.list_models(), *timm.list_models(include_tags=True)]
+    names += timm.models.get_deprecated_models()
+    assert [name for name in names if misspelling(name)] == []
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["train", "--model", "timm:resnet81"], r"model: .*nearest: resnet18,"),
+        (["train", "--model", "timm:resnet18.a1_1k"], r"no weights .*nearest: resnet18\.a1_in1k"),
+        (["search", "--compare", "--set", "baselines=timm:ResNet18"], "baselines: .*resnet18"),
+    ],
+)
+def test_a_misspelt_name_is_refused_before_the_data_is_read(mednas, tmp_path, options, message):
+    with pytest.raises(Refused, match=message):
+        mednas(*options, tmp_path / "no data", "--out", tmp_path / "run")
+
+
+def test_a_server_refuses_a_misspelt_name_without_loading_torch():
+    code = """
+import sys
+from nas_engine import InputError
+from nas_engine.presets import resolve
+from nas_engine.search.problem import settle
+try:
+    settle(resolve("auto", {"model": "timm:resnet81"}), {"native_size": (8, 8)})
+except InputError as error:
+    print(error.name, {"torch", "timm"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "model set()\n"
+
+
+def test_a_network_without_published_weights_is_not_blamed_on_the_hub():
+    with pytest.raises(InputError, match="resnet50t, but no pretrained weights"):
+        build(TimmNet(input=(3, 32, 32), classes=2, name="resnet50t"), pretrained=True)
 
 
 def test_vgg16_with_timms_weights_computes_timms_features():
