@@ -85,19 +85,17 @@ class Model:
         """
         from nas_engine.api.watching import watching
 
-        answers, predictor = Answers(), Predictor(self.folder)
-        paths = [
-            existing(each) for each in ([scans] if isinstance(scans, str | PathLike) else scans)
-        ]
+        answers = Answers()
+        paths = list(map(existing, [scans] if isinstance(scans, str | PathLike) else scans))
         with watching(quiet, "Predicting") as watcher:
             for done, path in enumerate(paths, 1):
                 with naming(path.name):
-                    found = holds_many(path) and predict_many(predictor, path, watcher.progress)
-                if found:
-                    answers += (Answer(each, file=f"{path}/{each['file']}") for each in found)
-                else:
-                    answers.append(self.predict(path))
-                    watcher.progress(done, len(paths))
+                    if holds_many(path):
+                        found = predict_many(Predictor(self.folder), path, watcher.progress)
+                        answers += (Answer(each, file=f"{path}/{each['file']}") for each in found)
+                        continue
+                answers.append(self.predict(path))
+                watcher.progress(done, len(paths))
         return answers
 
     def write_csv(self, answers: Iterable[Answer], path: AnyPath) -> None:
