@@ -7,10 +7,9 @@ from typing import Any
 from nas_engine import NOTICE
 from nas_engine.api.arguments import AnyPath, as_path, existing
 from nas_engine.data.messages import naming
-from nas_engine.data.reading import holds_many
 from nas_engine.serving.card import ModelCard
 from nas_engine.serving.heat_map import explain
-from nas_engine.serving.many import answers_csv, predict_many
+from nas_engine.serving.many import answers_csv, is_collection, predict_many
 from nas_engine.serving.predictor import Predictor, load_predictor
 from nas_engine.serving.region import Region
 from nas_engine.tables import for_spreadsheets
@@ -85,12 +84,12 @@ class Model:
         """
         from nas_engine.api.watching import watching
 
-        answers = Answers()
+        answers, recipe = Answers(), self.card.preprocessing
         paths = list(map(existing, [scans] if isinstance(scans, str | PathLike) else scans))
         with watching(quiet, "Predicting") as watcher:
             for done, path in enumerate(paths, 1):
                 with naming(path.name):
-                    if holds_many(path):
+                    if is_collection(path, recipe):
                         found = predict_many(Predictor(self.folder), path, watcher.progress)
                         answers += (Answer(each, file=f"{path}/{each['file']}") for each in found)
                         continue

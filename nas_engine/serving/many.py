@@ -11,13 +11,24 @@ from nas_engine.data.labels.folders import pair_masks
 from nas_engine.data.medmnist import Arrays
 from nas_engine.data.messages import naming
 from nas_engine.data.parallel import in_parallel
-from nas_engine.data.reading import ScanFiles
+from nas_engine.data.reading import ScanFiles, holds_many
 from nas_engine.data.recipe import Recipe
-from nas_engine.data.sources import Source, open_source
+from nas_engine.data.sources import Source, is_zip, open_source
 from nas_engine.errors import InputError
 from nas_engine.progress import Progress, no_progress
 from nas_engine.serving.predictor import Predictor
 from nas_engine.tables import as_csv
+
+
+def is_collection(path: Path, recipe: Recipe) -> bool:
+    """Whether this is for `predict_many`: several scans, or one beside the mask that it needs."""
+    if holds_many(path):
+        return True
+    if not recipe.needs or not (path.is_dir() or is_zip(path)):
+        return False
+    with open_source(path) as source:
+        _, masks, _ = _contents(source, recipe)
+    return any(masks.values())
 
 
 def predict_many(

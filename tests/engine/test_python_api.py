@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from PIL import Image
 from rich import console
 
 import nas_engine
@@ -149,6 +150,21 @@ def test_many_scans_are_answered_as_each_alone(run, lesions, tmp_path):
         assert answer["file"] == alone["file"]
         assert answer["probabilities"] == pytest.approx(alone["probabilities"], abs=1e-5)
     assert json.loads(json.dumps(found)) == found
+
+
+def test_a_folder_with_one_scan_finds_its_mask(run, picture, tmp_path):
+    card = run.model.card
+    recipe = card.preprocessing.model_copy(update={"crop": "mask"})
+    card.model_copy(update={"preprocessing": recipe}).save(run.path / "model")
+    (folder := tmp_path / "patient").mkdir()
+    scan, mask = shutil.copy(picture, folder / "lesion.png"), Image.new("L", (48, 48))
+    with pytest.raises(InputError, match="needs its mask"):
+        run.model.predict_many(folder)
+    mask.paste(255, (10, 10, 30, 30))
+    mask.save(folder / "lesion_mask.png")
+    assert run.model.predict_many(folder) == [
+        run.model.predict(scan, mask=folder / "lesion_mask.png")
+    ]
 
 
 def test_progress_suits_where_it_is_shown(lesions, tmp_path, monkeypatch, capsys):
