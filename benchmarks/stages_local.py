@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 SIZE = (32, 32)
-SETTINGS = {"trials": 3, "finalists": 1, "image_size": 16, "start_filters": 8}
+SETTINGS = {"trials": 3, "search_fraction": 0.25, "finalists": 1}
+SETTINGS |= {"image_size": 16, "start_filters": 8}
 SETTINGS |= dict.fromkeys(["start_epochs", "search_epochs", "final_epochs"], 1)
 SCAN = "../data/images/000000.jpg"
 SEARCH = (
