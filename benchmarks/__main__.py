@@ -14,6 +14,9 @@ SPEED = [
     ["server_speed"],
     ["evaluation_speed"],
     ["dashboard_speed"],
+    ["shared_server"],
+    ["stages_local"],
+    ["stages_server"],
 ]
 data = sys.argv[1:]
 for module, *options in SPEED + ([["quality", *data, "--folds"], ["quality", *data]] * len(data)):

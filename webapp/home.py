@@ -1,26 +1,19 @@
 """The folder that holds all of a server's state."""
 
-import os
 import secrets
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_data_path
 
-from nas_engine.evaluation.ledger import Ledger
+from nas_engine.home import open_home
 
 
-def open_home() -> Path:
-    home = Path(os.environ.get("MEDNAS_HOME") or user_data_path("mednas")).expanduser().resolve()
-    # It holds patients' scans on a machine that others share, whoever made the folder.
-    for private in (home, home / "uploading", home / "datasets"):
-        private.mkdir(mode=0o700, parents=True, exist_ok=True)
+def open_server_home() -> Path:
+    home = open_home()
+    # They hold patients' scans on a machine that others share, whoever made the home.
+    for private in ("uploading", "datasets"):
+        (home / private).mkdir(mode=0o700, exist_ok=True)
     return home
-
-
-def open_ledger() -> Ledger:
-    """The command line and the server keep one count of the models scored on each test split."""
-    return Ledger(open_home() / "ledger")
 
 
 def private_file(path: Path) -> Path:

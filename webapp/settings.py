@@ -11,11 +11,11 @@ import environ
 
 from nas_engine import NOTICE
 from webapp import environment, logs
-from webapp.home import open_home, private_file, secret_key
+from webapp.home import open_server_home, private_file, secret_key
 
 environment.check()
 
-HOME = open_home()
+HOME = open_server_home()
 SECRET_KEY = secret_key(HOME)
 DEBUG = False
 # The address that people type, for sign-in links and behind a proxy.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 from django.db import transaction
 
 from nas_engine.errors import InputError
+from nas_engine.home import open_ledger
 from nas_engine.study.study import Study
 from nas_engine.study.targets import External, Target, full_class_map, scoring_name
 from webapp.accounts.audit import record
 from webapp.accounts.models import Action, project_of
 from webapp.datasets.models import Dataset, DatasetVersion
 from webapp.datasets.services import ready_version
-from webapp.home import open_ledger
 from webapp.jobs.models import ACTIVE, Status
 from webapp.jobs.queueing import enqueue
 from webapp.jobs.storage import require_room
