@@ -14,10 +14,10 @@ from rich import console
 import nas_engine
 from nas_engine import InputError
 from nas_engine.api import watching
+from nas_engine.home import open_ledger
 from nas_engine.local import runner
 from tests.support import TINY, as_options, lineage
 from webapp.demo.cohorts import LESIONS
-from webapp.home import open_ledger
 
 PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 SMALL = TINY | {"trials": 2}

@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
+from nas_engine.api.arguments import existing
 from nas_engine.errors import InputError
-from webapp.cli.common import Json, existing
+from webapp.cli.common import Json
 from webapp.cli.startup import start_django
 
 app = typer.Typer()
