@@ -1,5 +1,7 @@
 """Wording shared by refusals and reports."""
 
+import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -28,7 +30,10 @@ def decoding(kind: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError):
         raise
-    except Exception:
+    except Exception as error:
+        # A damaged offset gives EINVAL. Any other number is the machine's trouble.
+        if isinstance(error, OSError) and error.errno and error.errno != errno.EINVAL:
+            raise InputError(f"the {kind} could not be read ({os.strerror(error.errno)})") from None
         raise InputError(f"the {kind} {DAMAGED}") from None
 
 

@@ -1,7 +1,9 @@
 """Folders and zips behind one read-only face. Nothing is unpacked, so nothing can escape."""
 
+import io
 import os
 import stat
+import threading
 import unicodedata
 import zipfile
 from abc import ABC, abstractmethod
@@ -13,9 +15,11 @@ from typing import IO
 
 from nas_engine.data import limits
 from nas_engine.data.messages import decoding
+from nas_engine.data.text import encoding_of
 from nas_engine.errors import InputError
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_NAME_IS_UTF8 = 0x800
 _OUTSIDE = "it leads outside the dataset's folder"
 
 
@@ -105,10 +109,14 @@ class Folder(Source):
 class Zip(Source):
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
-        self._members = {_clean(member.filename): member for member in archive.infolist()}
+        members = archive.infolist()
+        self._names = _names(members)
+        # Stored manifests may hold a name as zipfile spells it.
+        self._members = {_clean(member.filename): member for member in members}
+        self._members.update(zip(self._names, members, strict=True))
 
     def _entries(self) -> Iterator[tuple[str, int, str | None]]:
-        members = [(_clean(member.filename), member) for member in self._archive.infolist()]
+        members = list(zip(self._names, self._archive.infolist(), strict=True))
         repeated = {name for name, member in members if self._members[name].CRC != member.CRC}
         for name, member in members:
             if name.endswith("/") or not name:
@@ -126,6 +134,40 @@ class Zip(Source):
 
     def size(self, name: str) -> int:
         return self._members[name].file_size
+
+
+class _ThreadedFile(io.BufferedReader):
+    """Seeks from where this thread was. Python 3.12's zipfile would seek from where any was."""
+
+    def __init__(self, raw: io.RawIOBase) -> None:
+        super().__init__(raw)
+        self._own = threading.local()
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        self._own.position = self.tell()
+        return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        if whence == os.SEEK_CUR:
+            offset, whence = self._own.position + offset, os.SEEK_SET
+        self._own.position = super().seek(offset, whence)
+        return self._own.position
+
+
+def _names(members: list[zipfile.ZipInfo]) -> list[str]:
+    """macOS writes UTF-8 names without saying so, and zipfile takes those for cp437."""
+    unmarked = {
+        member: member.orig_filename.encode("cp437")
+        for member in members
+        if not (member.flag_bits & _NAME_IS_UTF8 or member.orig_filename.isascii())
+    }
+    if not unmarked or encoding_of(b"/".join(unmarked.values()), "utf_8", "cp437") != "utf_8":
+        unmarked = {}
+    return [
+        _clean(unmarked[member].decode() if member in unmarked else member.filename)
+        for member in members
+    ]
 
 
 def _refusal(name: str, member: zipfile.ZipInfo) -> str | None:
@@ -147,7 +189,7 @@ def _is_clutter(name: str) -> bool:
     return any(part.startswith((".", "~$")) or part in _CLUTTER for part in name.lower().split("/"))
 
 
-def _open(path: Path) -> IO[bytes]:
+def _open(path: Path) -> io.BufferedReader:
     try:
         return path.open("rb")
     except FileNotFoundError:
@@ -171,7 +213,7 @@ def open_source(path: Path) -> Iterator[Source]:
         return
     if not is_zip(path):
         raise InputError("it is not a folder, a zip or a MedMNIST .npz file")
-    with _open(path) as file:
+    with _ThreadedFile(_open(path).detach()) as file:
         with decoding("zip"):
             archive = zipfile.ZipFile(file)
         yield Arrays(archive) if holds_arrays(archive) else Zip(archive)

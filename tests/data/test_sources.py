@@ -1,0 +1,44 @@
+import errno
+import os
+import threading
+
+import numpy as np
+import pytest
+
+from nas_engine.data import medmnist
+from nas_engine.data.sources import open_source
+from nas_engine.errors import InputError
+from tests.data.samples import class_folders, imported, noise, zipped
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_zip_names_that_do_not_state_their_encoding(tmp_path, encoding):
+    written = "bénin".encode(encoding)
+    stand_in = "q" * len(written)
+    path = zipped(class_folders(tmp_path / "data", classes=[stand_in, "z"]), tmp_path / "a.zip")
+    path.write_bytes(path.read_bytes().replace(stand_in.encode(), written))
+    assert imported(path).classes == ["bénin", "z"]
+    as_zipfile_reads_it = written.decode("cp437")  # a stored manifest may hold this spelling
+    with open_source(path) as source:
+        assert source.read(f"{as_zipfile_reads_it}/{as_zipfile_reads_it}0.png")
+
+
+def test_a_thread_keeps_its_place_in_a_zip_while_another_reads(tmp_path):
+    with open_source(zipped(class_folders(tmp_path / "data"), tmp_path / "a.zip")) as source:
+        file = source._archive.fp
+        file.seek(0)
+        file.read(30)
+        other = threading.Thread(target=source.read, args=["malignant/malignant5.png"])
+        other.start()
+        other.join()
+        assert file.seek(9, os.SEEK_CUR) == 39
+
+
+def test_a_full_disk_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    def full(*files):
+        raise OSError(errno.ENOSPC, "No space left", "/secret/path")
+
+    np.savez(tmp_path / "a.npz", train_images=noise(0), train_labels=noise(0, 12))
+    monkeypatch.setattr(medmnist.shutil, "copyfileobj", full)
+    with pytest.raises(InputError, match=r"could not be read \(No space left on device\)$"):
+        imported(tmp_path / "a.npz")
