@@ -61,7 +61,7 @@ class Scan:
     @classmethod
     def _checked(cls, pixels: np.ndarray, depth: Depth, is_volume: bool = False) -> Self:
         rows, columns = pixels.shape[1:3]
-        if sorted(pixels.shape[:3])[1] < MIN_SIDE:
+        if sorted(pixels.shape[:3])[1] < MIN_SIDE or not pixels.size:
             unit = "voxels a slice" if is_volume else "pixels"
             raise InputError(f"it is too small to be a scan: {rows}×{columns} {unit}")
         if depth == "8-bit":
@@ -103,6 +103,11 @@ def _canonical(pixels: np.ndarray, affine: np.ndarray) -> tuple[np.ndarray, np.n
     turn = orientations.io_orientation(affine)
     turned = affine @ orientations.inv_ornt_aff(turn, pixels.shape[:3])
     return orientations.apply_orientation(pixels, turn), turned
+
+
+def known_spacing(slices: float, rows: float, columns: float) -> Spacing | None:
+    spacing = (slices, rows, columns)
+    return spacing if all(0 < step < np.inf for step in spacing) else None
 
 
 def view(array: np.ndarray, axis: Axis) -> np.ndarray:

@@ -1,5 +1,8 @@
 import io
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pydicom
@@ -150,3 +153,53 @@ def test_a_cut_end_slice_refuses_the_series(tmp_path, kept):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(InputError, match="cut short"):
         read(tmp_path)
+
+
+def test_a_decoder_that_died_while_idle_costs_no_file(tmp_path):
+    path = dicom(tmp_path / "a", VOLUME[0], compress=True)
+    read(path)
+    idle = dicom_codecs._idle_helpers(os.getpid())
+    for helper in [idle.get() for _ in range(idle.qsize())]:
+        helper.kill()
+        helper.wait()
+        idle.put(helper)
+    np.testing.assert_array_equal(read(path).pixels[0, ..., 0], VOLUME[0])
+
+
+def test_frames_that_the_header_does_not_count_are_not_taken_for_colours(tmp_path):
+    header = pydicom.dcmread(dicom(tmp_path / "a", VOLUME[:3]))
+    del header.NumberOfFrames
+    header.save_as(tmp_path / "a")
+    with pytest.raises(InputError, match="damaged"):
+        read(tmp_path / "a")
+
+
+def test_a_deflated_file_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
+    header = pydicom.dcmread(dicom(tmp_path / "a", np.eye(500, dtype=np.uint8)))
+    header.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
+    header.save_as(tmp_path / "a")
+    assert read(tmp_path / "a").pixels.sum() == 500
+    monkeypatch.setenv("MEDNAS_MAX_FILE_BYTES", "100000")
+    for path in (tmp_path, tmp_path / "a"):
+        with pytest.raises(InputError, match="MEDNAS_MAX_FILE_BYTES"):
+            read(path)
+
+
+def test_an_endless_pixel_spacing_is_no_spacing(tmp_path):
+    assert read(dicom(tmp_path / "a", VOLUME[0], PixelSpacing=["9e999", 1])).spacing is None
+
+
+def test_pydicom_logs_nothing_even_after_logging_is_configured_again(tmp_path):
+    script = """
+import logging, logging.config, pathlib, sys
+from nas_engine.data.inspection import inspect_scan
+inspect_scan(pathlib.Path(sys.argv[1]))
+logging.config.dictConfig({"version": 1, "disable_existing_loggers": False})
+logging.basicConfig()
+inspect_scan(pathlib.Path(sys.argv[1]))
+logging.getLogger("pydicom.pixels.utils").error("a value")
+"""
+    path = dicom(tmp_path / "a", VOLUME[0], SpecificCharacterSet="ISO_IR 100")
+    path.write_bytes(path.read_bytes().replace(b"ISO_IR 100", b"Doe^Jane  "))
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, check=True)
+    assert done.stderr == b""

@@ -214,6 +214,11 @@ def test_medmnist_refusals(tmp_path, labels, cause):
         imported(medmnist(tmp_path / "a.npz", labels=labels))
 
 
+def test_medmnist_volumes_without_slices_are_refused(tmp_path):
+    with pytest.raises(InputError, match="too small"):
+        imported(medmnist(tmp_path / "a.npz", (0, 8, 8)))
+
+
 def test_light_callers_do_not_import_heavy_libraries(tmp_path):
     script = """
 import sys, pathlib

@@ -84,6 +84,8 @@ def test_a_lone_header_and_an_analyze_pair_are_refused(tmp_path):
     ("field", "value", "cause"),
     [
         ("dim", [3, 30000, 30000, 30000, 1, 1, 1, 1], "MEDNAS_MAX_VOXELS"),
+        ("dim", [3, 7, -1, 5, 1, 1, 1, 1], "damaged"),
+        ("dim", [3, 7, 6, 0, 1, 1, 1, 1], "damaged"),
         ("intent_code", 3001, "not a scan"),
         ("srow_x", [0, 0, 0, 0], "impossible"),
     ],

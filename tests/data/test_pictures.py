@@ -134,3 +134,11 @@ def test_other_refusals_name_their_cause(tmp_path, monkeypatch):
     for name, cause in {**causes, "big.png": "MEDNAS_MAX_PIXELS"}.items():
         with pytest.raises(InputError, match=cause):
             inspect_scan(tmp_path / name)
+
+
+def test_a_faulty_exif_tag_does_not_cost_the_picture(tmp_path):
+    orientation = struct.pack(">HHIHxx", 274, 3, 1, 6)
+    resolution_as_text = struct.pack(">HHI4s", 282, 2, 3, b"72")
+    exif = b"Exif\0\0MM\0*\0\0\0\x08\0\x02" + orientation + resolution_as_text + bytes(4)
+    scan = read(picture(tmp_path / "a.png", np.rot90(noise(0)), exif=exif))
+    np.testing.assert_array_equal(scan.pixels[0], noise(0))

@@ -61,6 +61,7 @@ def test_one_phantom_encoded_in_many_ways(tmp_path, changes):
         ({"DecayCorrection": None}, "DecayCorrection is missing"),
         ({"drug": {"RadionuclideTotalDose": None}}, "RadionuclideTotalDose is missing"),
         ({"drug": {"RadionuclideTotalDose": 280_000}}, "RadionuclideTotalDose is plausible"),
+        ({"drug": {"RadionuclideTotalDose": 7.6}}, "may be in mCi"),
         ({"drug": {CLOCK: None}}, f"{CLOCK} is missing"),
         ({"SeriesTime": "000000", "drug": {CLOCK: "000000"}}, "anonymiser"),
         ({"drug": {CLOCK: "120000"}}, "after the scan"),

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-import pydicom
 from pydicom import pixels as dicom_pixels
 from pydicom.dataset import Dataset
 
@@ -13,9 +12,9 @@ from nas_engine.data import limits
 from nas_engine.data.manifest import Depth
 from nas_engine.data.messages import decoding
 from nas_engine.data.readers.dicom_codecs import decode
-from nas_engine.data.readers.dicom_headers import check_is_scan, frame_count, frame_value
+from nas_engine.data.readers.dicom_headers import frame_count, frame_value, read_header
 from nas_engine.data.readers.suv import suv_factors
-from nas_engine.data.scan import VIEW_AXES, Scan, view
+from nas_engine.data.scan import VIEW_AXES, Scan, Spacing, known_spacing, view
 from nas_engine.errors import InputError
 
 Frame = tuple[Dataset, int]
@@ -50,8 +49,7 @@ def _parse(files: Iterable[bytes]) -> list[Dataset]:
     headers: list[Dataset] = []
     seen, voxels = set(), 0
     for data in files:
-        header = pydicom.dcmread(io.BytesIO(data))
-        check_is_scan(header)
+        header = read_header(io.BytesIO(data), with_pixels=True)
         voxels += header.Rows * header.Columns * frame_count(header)
         limits.PIXELS.check(header.Rows * header.Columns)
         limits.VOXELS.check(voxels)
@@ -94,12 +92,13 @@ def _stack(
 def _stored(header: Dataset, as_mask: bool) -> np.ndarray:
     """The file's frames × rows × columns × channels, with colour as RGB."""
     stored = decode(header, header.Rows * header.Columns * frame_count(header))
-    if header.PhotometricInterpretation == "PALETTE COLOR" and not as_mask:
+    is_palette = header.PhotometricInterpretation == "PALETTE COLOR" and not as_mask
+    if is_palette:
         stored = dicom_pixels.apply_color_lut(stored, header)[..., :3]
         if stored.dtype != np.uint8 and header.BitsStored <= 8:
             # An 8-bit screen palette, which DICOM pads to 16 bits.
             stored = (stored >> 8 if stored.max() > 255 else stored).astype(np.uint8)
-    channels = 3 if stored.ndim > 2 + (frame_count(header) > 1) else 1
+    channels = 3 if is_palette or header.SamplesPerPixel == 3 else 1
     return stored.reshape(frame_count(header), header.Rows, header.Columns, channels)
 
 
@@ -132,10 +131,10 @@ def _picture(values: np.ndarray, affine: np.ndarray | None) -> Scan:
     return replace(scan, spacing=(1.0, down, across), notes=volume.notes)
 
 
-def _pixel_spacing(frame: Frame) -> tuple[float, float, float] | None:
+def _pixel_spacing(frame: Frame) -> Spacing | None:
     spacing = frame_value(*frame, "PixelMeasuresSequence", "PixelSpacing")
     spacing = spacing or frame[0].get("ImagerPixelSpacing")
-    return (1.0, float(spacing[0]), float(spacing[1])) if spacing and min(spacing) > 0 else None
+    return known_spacing(1.0, float(spacing[0]), float(spacing[1])) if spacing else None
 
 
 def _geometry(frames: list[Frame]) -> tuple[np.ndarray, np.ndarray | None]:

@@ -31,10 +31,7 @@ def decode(header: Dataset, pixels: int) -> np.ndarray:
     if not syntax.is_compressed:
         return pixel_array(header)
     idle = _idle_helpers(os.getpid())
-    try:
-        helper = idle.get_nowait()
-    except queue.Empty:
-        helper = _start()
+    helper = _take(idle)
     decoded = _ask(helper, header, _SECONDS_ALLOWED + pixels / _PIXELS_A_SECOND)
     idle.put(helper)
     if decoded is None:
@@ -55,7 +52,11 @@ def _idle_helpers(process_id: int) -> "queue.SimpleQueue[subprocess.Popen[bytes]
     return queue.SimpleQueue()
 
 
-def _start() -> "subprocess.Popen[bytes]":
+def _take(idle: "queue.SimpleQueue[subprocess.Popen[bytes]]") -> "subprocess.Popen[bytes]":
+    with suppress(queue.Empty):
+        while (helper := idle.get_nowait()).poll() is not None:
+            helper.communicate()  # it was killed while idle; this closes its pipes
+        return helper
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,

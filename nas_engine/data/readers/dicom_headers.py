@@ -2,17 +2,20 @@
 
 import logging
 import warnings
-from typing import IO, Any
+import zlib
+from typing import IO, Any, BinaryIO, cast
 
 import pydicom
 from pydicom.dataset import Dataset
+from pydicom.filereader import read_dataset, read_preamble
 
+from nas_engine.data import limits
 from nas_engine.data.messages import DAMAGED, decoding
 from nas_engine.errors import InputError
 
 # pydicom quotes odd header values, such as names, in its warnings and logs.
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
-logging.getLogger("pydicom").disabled = True
+logging.getLogger("pydicom").setLevel(logging.CRITICAL + 1)  # its child loggers inherit this
 warnings.filterwarnings("ignore", module=r"pydicom\b")
 
 _NOT_SCANS = {
@@ -24,7 +27,27 @@ _NOT_SCANS = {
 }
 
 
-def check_is_scan(header: Dataset) -> None:
+def read_header(file: IO[bytes], with_pixels: bool) -> Dataset:
+    """Refuses a file that is no scan."""
+    _check_unpacked_size(cast(BinaryIO, file))
+    file.seek(0)
+    header = pydicom.dcmread(file, stop_before_pixels=not with_pixels)
+    _check_is_scan(header)
+    return header
+
+
+def _check_unpacked_size(file: BinaryIO) -> None:
+    """pydicom unpacks a deflated file whole, even to read its header."""
+    read_preamble(file, force=False)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == pydicom.uid.DeflatedExplicitVRLittleEndian:
+        unpacker, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not unpacker.eof and (block := file.read(2**14)):
+            size += len(unpacker.decompress(block))
+            limits.FILE_BYTES.check(size)
+
+
+def _check_is_scan(header: Dataset) -> None:
     if kind := _NOT_SCANS.get(str(header.get("Modality"))):
         raise InputError(f"it is {kind}, not a scan")
     if "DirectoryRecordSequence" in header:
@@ -60,8 +83,7 @@ def frame_value(header: Dataset, frame: int, group: str, keyword: str) -> Any:
 def identify(file: IO[bytes]) -> tuple[str | None, str | None, int]:
     """The series that the file is one slice of (if it is), its patient id and its frames."""
     with decoding("DICOM file"):
-        header = pydicom.dcmread(file, stop_before_pixels=True)
-        check_is_scan(header)
+        header = read_header(file, with_pixels=False)
         frames = frame_count(header)
         is_slice = frames == 1 and (
             frame_value(header, 0, "PlanePositionSequence", "ImagePositionPatient")

@@ -11,7 +11,7 @@ import numpy as np
 
 from nas_engine.data import limits
 from nas_engine.data.messages import decoding
-from nas_engine.data.scan import Scan
+from nas_engine.data.scan import Scan, known_spacing
 from nas_engine.errors import InputError
 
 _GZIP = b"\x1f\x8b"
@@ -35,7 +35,7 @@ def read_nifti(data: bytes, voxel_data: bytes | None, frame: int | None) -> Scan
     """`voxel_data` is the .img file of a pair. `frame` counts from 1."""
     import nibabel
 
-    with decoding("NIfTI file"):
+    with decoding("NIfTI file"), np.errstate(over="ignore", invalid="ignore"):  # Scan checks both
         kind: Any = nibabel.Nifti1Header if header_size(data) == 348 else nibabel.Nifti2Header
         header = kind(_stream(data).read(kind.sizeof_hdr), check=False)
         is_single = header["magic"].item().startswith(b"n+")
@@ -59,6 +59,8 @@ def _voxels(header: Any, file: IO[bytes], frame: int | None) -> np.ndarray:
     shape, dtype = (*header.get_data_shape(), 1, 1, 1), header.get_data_dtype()
     if int(header["intent_code"]) in _CIFTI_INTENTS or math.prod(shape[4:]) > 1:
         raise InputError("it is not a scan: it holds CIFTI, vector or other 5D data")
+    if min(shape[:3]) < 1:  # reshape would take a negative size as a wildcard
+        raise ValueError("an impossible size")
     if dtype.kind == "c":
         raise InputError("it holds complex numbers; save their magnitude instead")
     limits.VOXELS.check(math.prod(shape[:3]))
@@ -94,6 +96,6 @@ def _placed(header: Any, voxels: np.ndarray) -> Scan:
         affine = np.diag([to_mm, to_mm, to_mm, 1]) @ header.get_best_affine()
         return Scan.volume(voxels, affine=_FROM_RAS @ affine)
     x, y, z = (abs(float(step)) * to_mm for step in header["pixdim"][1:4])
-    scan = Scan.volume(voxels.transpose(2, 1, 0, 3), (z, y, x) if min(x, y, z) > 0 else None)
+    scan = Scan.volume(voxels.transpose(2, 1, 0, 3), known_spacing(z, y, x))
     note = "its header gives no orientation, so it is shown as stored"
     return replace(scan, notes=(*scan.notes, note))

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from nas_engine.data.scan import Scan
 from nas_engine.errors import InputError
 
 Image.MAX_IMAGE_PIXELS = None  # our own adjustable limit is checked instead
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\b")  # of odd metadata
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP")
 _MAGIC = (b"\xff\xd8\xff", b"\x89PNG", b"BM", *TiffImagePlugin.PREFIXES)
@@ -94,7 +96,7 @@ def _decode(data: bytes, image: ImageFile.ImageFile, as_mask: bool) -> np.ndarra
         raise InputError("its 16-bit colours lie in separate planes; save it interleaved")
     if ";16" in _raw_mode(image) and image.format != "BMP":
         return _deep_colour(data, image)
-    ImageOps.exif_transpose(image, in_place=True)
+    _turn(image)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         flat = Image.new(mode, image.size)  # black, like the empty parts of a scan
@@ -104,8 +106,14 @@ def _decode(data: bytes, image: ImageFile.ImageFile, as_mask: bool) -> np.ndarra
     return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
-def _upright(image: Image.Image) -> np.ndarray:
+def _turn(image: Image.Image) -> None:
+    image.getexif()  # now cached; without its source, Pillow cannot fail at writing it back
+    image.info.pop("exif", None)
     ImageOps.exif_transpose(image, in_place=True)
+
+
+def _upright(image: Image.Image) -> np.ndarray:
+    _turn(image)
     return np.atleast_3d(np.asarray(image))
 
 

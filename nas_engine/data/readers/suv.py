@@ -18,6 +18,7 @@ _OTHER_SUVS = {"LBM": "lean-body-mass", "IBW": "ideal-body-weight", "BSA": "body
 _DAY = 86_400
 _EARLIEST_START = -600  # seconds; a dynamic scan may start just before the injection
 _MOST_HALF_LIVES = 6
+_LEAST_BQ_A_GRAM = 300  # a tenth of a usual dose; one in mCi looks 37 times too low
 
 
 def suv_factors(slices: list[Dataset]) -> list[float]:
@@ -61,6 +62,8 @@ def _per_activity(header: Dataset, first_acquired: datetime | None) -> float:
     becquerels = dose if dose >= 10_000 else dose * 1e6
     if not 1e6 <= becquerels <= 2e10:
         raise InputError("its RadionuclideTotalDose is plausible neither in Bq nor in MBq")
+    if dose < 10_000 and becquerels / grams < _LEAST_BQ_A_GRAM:
+        raise InputError("its RadionuclideTotalDose is too low for MBq, and may be in mCi")
     correction = _required(header, "DecayCorrection")
     if correction == "ADMIN":
         return grams / becquerels
