@@ -78,11 +78,11 @@ def _slice_choice(
     if choices.slice_choice == "auto":
         if choices.first_slice:
             return "range"
-        if manifest.has_slice_ranges:
+        # Where only some have one, such as patients but not controls, using it drops the rest.
+        enough = 0.9 * len(manifest.cases)
+        if sum(case.slices is not None for case in manifest.cases) >= enough:
             return "sheet"
-        # Where only some have masks, such as patients but not controls, using them drops the rest.
-        masked = sum(case.mask is not None for case in manifest.cases)
-        return "mask" if masked >= 0.9 * len(manifest.cases) else "all"
+        return "mask" if sum(case.mask is not None for case in manifest.cases) >= enough else "all"
     if choices.slice_choice == "mask" and not manifest.has_masks:
         raise InputError("Slices cannot be chosen by mask: this dataset has no masks.")
     if choices.slice_choice == "sheet" and not manifest.has_slice_ranges:

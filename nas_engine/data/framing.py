@@ -186,7 +186,7 @@ class Framing(BaseModel):
         """Keep the window's centre, but make a pixel the same size in every patient."""
         if self.pixel_mm is None:
             return window, ()
-        if scan.spacing is None:
+        if scan.spacing is None or not all(scan.spacing):
             raise InputError("it gives no voxel size, which is needed to bring it to scale")
         row_mm, column_mm = (scan.spacing[axis] for axis in VIEW_AXES[self.slice_axis][1:])
         high, wide = self.height * self.pixel_mm, self.width * self.pixel_mm

@@ -94,8 +94,8 @@ def displayable(values: np.ndarray, reference: np.ndarray | None = None) -> np.n
     sample = reference.flat[:: reference.size // 10**5 | 1]
     low, high = np.percentile(sample, [0, 99.8])
     if high <= low:
-        high = max(reference.max(), low + 1e-6)
-    return np.rint(np.clip((values - low) / (high - low), 0, 1) * 255).astype(np.uint8)
+        high = reference.max()
+    return np.rint(np.clip((values - low) / ((high - low) or 1), 0, 1) * 255).astype(np.uint8)
 
 
 def as_picture(image: np.ndarray) -> Image.Image:

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from nas_engine.data.options import Preprocessing
-from nas_engine.data.preview import preview, slice_count, view_slice
+from nas_engine.data.preview import displayable, preview, slice_count, view_slice
 from nas_engine.errors import InputError
 from tests.data import samples
 from tests.data.samples import (
@@ -189,3 +189,21 @@ def test_a_header_that_contradicts_the_sheets_patients_is_reported(tmp_path):
         rows.append(f"s{number},{'ab'[number % 2]},{number},{split}")
     sheet(tmp_path / "labels.csv", "file,label,study id,split", *rows)
     assert mentions(imported(tmp_path), "same DICOM patient id", "s0.dcm with s5.dcm")
+
+
+def test_slice_ranges_for_a_few_do_not_leave_out_the_rest_by_default(cohort, tmp_path):
+    rows = (f"p{n},{'ab'[n % 2]},{'1,2' if n < 6 else ','}" for n in range(8))
+    sheet(cohort / "labels.csv", "patient,label,first_slice,last_slice", *rows)
+    store = prepared(cohort, tmp_path / "store")
+    assert (store.recipe.slice_choice, store.notes) == ("mask", [])
+
+
+def test_voxels_too_small_to_measure_are_refused(cohort, tmp_path):
+    store = prepared(cohort, tmp_path / "store", slice_choice="all")
+    with pytest.raises(InputError, match="no voxel size"):
+        store.recipe.load(nifti(tmp_path / "a.nii", activity(0), (1e-6, 1e-6, 1e-6)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_slice_of_one_large_value_is_shown_black():
+    assert not displayable(np.full((4, 4, 1), 1e30, np.float32)).any()
