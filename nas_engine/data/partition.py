@@ -12,6 +12,8 @@ from nas_engine.data.options import ImportOptions
 from nas_engine.data.probing import Probed
 from nas_engine.errors import InputError
 
+_LARGEST_CLUSTER = 0.2  # of a class's patients; a larger one would unbalance the split
+
 
 def settle_given_split(drafts: list[Draft], options: ImportOptions, report: Report) -> list[Draft]:
     """Keep, refuse or discard the split that came with the data. It needs no pixels."""
@@ -41,9 +43,9 @@ def partition(scans: list[Probed], options: ImportOptions, report: Report) -> li
     _check_classes(drafts)
     given = {draft.split for draft in drafts}
     if given == {None}:
-        _draw(drafts, options, with_test=True)
+        _draw(scans, options, with_test=True)
     elif "val" not in given and "train" in given:
-        _draw([draft for draft in drafts if draft.split == "train"], options, with_test=False)
+        _draw([scan for scan in scans if scan.draft.split == "train"], options, with_test=False)
         report.general.append("No validation split was given, so one was drawn from training.")
     scans = _without_leaks(scans, report)
     _check_sides([scan.draft for scan in scans], options, report)
@@ -59,7 +61,8 @@ def _check_classes(drafts: list[Draft]) -> None:
         raise InputError(f"at least two classes are needed, but it has {found}.")
 
 
-def _draw(drafts: list[Draft], options: ImportOptions, with_test: bool) -> None:
+def _draw(scans: list[Probed], options: ImportOptions, with_test: bool) -> None:
+    drafts = [scan.draft for scan in scans]
     names, labels = np.unique([draft.label for draft in drafts], return_inverse=True)
     totals = np.bincount(labels)
     plan = [(options.val_per_class, options.val_share)]
@@ -73,10 +76,30 @@ def _draw(drafts: list[Draft], options: ImportOptions, with_test: bool) -> None:
             f"the class '{names[short[0]]}' has {totals[short[0]]} scans, too few for the "
             "validation and test counts and some to train on."
         )
-    groups = np.array(number_groups([draft.group for draft in drafts]))
-    sides = splits.draw(labels, groups, targets, options.split_seed)
+    groups = number_groups([draft.group for draft in drafts])
+    sides = splits.draw(labels, np.array(groups), targets, options.split_seed)
+    links = _near_pairs(scans)
+    if any(sides[one] != sides[other] for one, other in links):
+        sides = splits.draw(
+            labels, _with_copies(groups, links, labels), targets, options.split_seed
+        )
     for draft, side in zip(drafts, sides, strict=True):
         draft.split = SPLITS[side]
+
+
+def _with_copies(groups: list[int], links: list[tuple[int, int]], labels: np.ndarray) -> np.ndarray:
+    """Patients joined by near duplicates, unless so many are alike that they are no copies."""
+    own, wider = np.array(groups), np.array(splits.joined(groups, links))
+    patients = np.bincount(np.unique([wider, own], axis=1)[0])[wider]
+    in_class = np.bincount(np.unique([labels, own], axis=1)[0])[labels]
+    crowds = wider[patients > _LARGEST_CLUSTER * in_class]
+    return np.where(np.isin(wider, crowds), own, wider)
+
+
+def _near_pairs(scans: list[Probed]) -> list[tuple[int, int]]:
+    distinct = list({scan.digest: at for at, scan in enumerate(scans) if scan.sketch}.values())
+    pairs = duplicates.near_pairs([scans[at].sketch or b"" for at in distinct])
+    return [(distinct[one], distinct[other]) for one, other in pairs]
 
 
 def _copies(scans: list[Probed]) -> list[list[Draft]]:
@@ -148,10 +171,9 @@ def _check_sides(drafts: list[Draft], options: ImportOptions, report: Report) ->
 
 
 def _report_near_copies(scans: list[Probed], report: Report) -> None:
-    distinct = list({scan.digest: scan for scan in scans if scan.sketch}.values())
     across = 0
-    for first, second in duplicates.near_pairs([scan.sketch or b"" for scan in distinct]):
-        one, other = distinct[first].draft, distinct[second].draft
+    for first, second in _near_pairs(scans):
+        one, other = scans[first].draft, scans[second].draft
         if one.group is not None and one.group == other.group and one.label == other.label:
             continue  # one patient's pictures are expected to be alike, and share a split
         across += one.split != other.split

@@ -41,6 +41,16 @@ def _helps(count: np.ndarray, missing: np.ndarray) -> bool:
     return bool(np.abs(missing - count).sum() < np.abs(missing).sum())
 
 
+def joined(groups: list[int], links: list[tuple[int, int]]) -> list[int]:
+    """Each row's group, once the groups of each linked pair of rows have been made one."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sets = DisjointSet(groups)
+    for one, other in links:
+        sets.merge(groups[one], groups[other])
+    return [sets[group] for group in groups]
+
+
 def resplit(labels: np.ndarray, groups: np.ndarray, val_share: float, seed: int) -> np.ndarray:
     """A random patient-level split of these rows: True for validation."""
     is_val = draw(labels, groups, val_share * np.bincount(labels)[None], seed) != TRAIN

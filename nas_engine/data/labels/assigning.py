@@ -1,21 +1,26 @@
 """Combining sheets, folders and headers into one label, patient and mask for each scan."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
 from nas_engine.data import limits
 from nas_engine.data.discovery import Found, Item
 from nas_engine.data.drafts import Draft, Report
+from nas_engine.data.labels.columns import names_patients
 from nas_engine.data.labels.folders import Place, pair_masks, places
 from nas_engine.data.labels.names import plain_number
 from nas_engine.data.labels.sheets import Sheets, apply_sheets, load_tables, spelling_key
 from nas_engine.data.labels.tables import Table
+from nas_engine.data.manifest import number_groups
 from nas_engine.data.messages import some
 from nas_engine.data.options import ImportOptions, is_declined
 from nas_engine.data.sources import Source
+from nas_engine.data.splits import joined
 from nas_engine.errors import InputError
 
-_FEWEST_PATIENT_FOLDERS = 3
+_FEWEST_PATIENTS = 3
+_CODE = re.compile(r"-?\d+|true|false|yes|no")
 
 
 def label_scans(
@@ -40,6 +45,8 @@ def label_scans(
         _infer_groups(drafts, [] if sheets.has_labels else located, report)
     _attach_masks(drafts, [mask for mask in found.masks if mask.name not in named_masks], report)
     _unify(drafts, "group")
+    if not options.group_column and not names_patients(sheets.mapping.get("group_column", "")):
+        _join_by_header(drafts, options, report)
     return _labelled(drafts, sheets, report), sheets
 
 
@@ -103,12 +110,34 @@ def _infer_groups(drafts: list[Draft], located: list[Place], report: Report) -> 
     for place in located:
         if place.label and place.subfolder:
             inside[place.label].add(place.subfolder)
-    if inside and max(map(len, inside.values())) >= _FEWEST_PATIENT_FOLDERS:
+    if inside and max(map(len, inside.values())) >= _FEWEST_PATIENTS:
         for draft, place in zip(drafts, located, strict=True):
             draft.group = draft.group or place.subfolder
         report.general.append(
             "The folders inside each class are taken to be patients. If they are not, set the "
             "patient column to none."
+        )
+
+
+def _join_by_header(drafts: list[Draft], options: ImportOptions, report: Report) -> None:
+    """Before a split is drawn, make one patient of the studies that share a DICOM patient id."""
+    firsts: dict[str, int] = {}
+    links = [
+        (firsts.setdefault(draft.item.patient, at), at)
+        for at, draft in enumerate(drafts)
+        if draft.item.patient and draft.group
+    ]
+    is_given = any(draft.split for draft in drafts) and not options.replaces_given_split
+    if is_given or len(firsts) < _FEWEST_PATIENTS:  # anonymisers may give everyone the same id
+        return
+    before = number_groups([draft.group for draft in drafts])
+    names: dict[int, str | None] = {}
+    for draft, number in zip(drafts, joined(before, links), strict=True):
+        draft.group = names.setdefault(number, draft.group)
+    if len(names) < len(set(before)):
+        report.general.append(
+            "Lesions or studies with the same DICOM patient id are taken to be one patient. If "
+            "they are not, choose the patient column."
         )
 
 
@@ -161,6 +190,20 @@ def _unify(drafts: list[Draft], attribute: str) -> list[list[str]]:
     return [same for same in spellings.values() if len(same) > 1]
 
 
+def _missing_labels(labels: set[str], renames: dict[str, str], report: Report) -> dict[str, str]:
+    """R and SQL write NA and NULL for no value, but among words they can be classes too."""
+    others = labels - {"na", "null"}
+    doubtful = sorted(labels - others - set(renames))
+    are_codes = len(others) > 1 and all(map(_CODE.fullmatch, others))
+    for label in map(str.upper, doubtful):
+        report.general.append(
+            f"'{label}' is taken to mean no label. If it is a class, give it a name in the renames."
+            if are_codes
+            else f"'{label}' is taken to be a class. If it means no label, rename it to nothing."
+        )
+    return dict.fromkeys(doubtful, "") if are_codes else {}
+
+
 def rename_classes(
     drafts: list[Draft], options: ImportOptions, report: Report
 ) -> tuple[list[Draft], dict[str, int]]:
@@ -174,6 +217,7 @@ def rename_classes(
         raise InputError(
             f"there is no class '{unknown[0]}' to rename. The classes are {some(original, 30)}."
         )
+    renames = _missing_labels(known, renames, report) | renames
     for draft in drafts:
         label = renames.get(spelling_key(draft.label), draft.label)
         if not label:

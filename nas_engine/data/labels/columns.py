@@ -30,7 +30,9 @@ _HEADINGS = {
 }
 _PATTERNS = {role: [re.compile(tier) for tier in tiers] for role, tiers in _HEADINGS.items()}
 _IDENTITY = re.compile(
-    r"(patients?|first|last|full|given|family|sur)?name|dob|.*birth.*|address|phone|email|ssn|mrn"
+    r"(patients?|pat|pt|subject|participant)?"
+    r"((first|last|middle|maiden|full|given|family|sur|fore)?name|dob|ssn|mrn|tel|mobile)"
+    r"|.*(birth|address|phone|email|postcode|postalcode|zipcode).*"
 )
 _ROWS_SAMPLED = 300
 
@@ -46,6 +48,11 @@ class Columns:
 
 def _key(heading: str) -> str:
     return re.sub(r"[\W_]+", "", heading.casefold())
+
+
+def names_patients(heading: str) -> bool:
+    """As against lesions or studies, of which a patient may have several."""
+    return bool(_PATTERNS["group"][0].fullmatch(_key(heading)))
 
 
 def _chosen(options: ImportOptions, role: str) -> str | None:
@@ -88,6 +95,8 @@ def map_columns(table: Table, index: NameIndex, options: ImportOptions) -> Colum
         raise InputError("it needs both a first slice and a last slice column, or neither")
     rest = [column for column in table.columns if column not in roles.values()]
     flags = [] if "label" in roles or options.label_column else _flags(table, rest)
+    if twice := next(filter(table.is_ambiguous, [file_column, *flags]), None):
+        raise InputError(f"it has two columns called '{twice}'. Rename or delete one.")
     rest = [column for column in rest if column not in flags]
     withheld = [column for column in rest if _IDENTITY.fullmatch(_key(column))]
     kept = [column for column in rest if column not in withheld]

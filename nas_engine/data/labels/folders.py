@@ -11,7 +11,7 @@ from nas_engine.data.discovery import (
     shared_depth,
     without_extension,
 )
-from nas_engine.data.labels.names import split_named
+from nas_engine.data.labels.names import split_mentioned, split_named
 from nas_engine.data.labels.tables import tidy
 from nas_engine.data.manifest import SplitName
 
@@ -29,9 +29,12 @@ class Place:
 def places(items: list[Item]) -> list[Place]:
     """Read each path as [split/]class/[patient/]..., wherever the split's folder stands."""
     depth = shared_depth([item.name for item in items])
+    above = [item.name.split("/")[depth:-1] for item in items]
+    sides = _split_folders(above)
     paths = []
-    for item in items:
-        folders = item.name.split("/")[depth:-1]
+    for folders in above:
+        if sides and folders:
+            folders[0] = sides[folders[0]]
         side = next((folder for folder in folders if split_named(folder)), "")
         rest = [name for name in folders if name != side and not _CONTAINER.fullmatch(name)]
         paths.append((split_named(side), rest))
@@ -41,6 +44,14 @@ def places(items: list[Item]) -> list[Place]:
         label, subfolder = [*rest[wrappers:], "", ""][:2]
         found.append(Place(split, tidy(label), subfolder or None))
     return found
+
+
+def _split_folders(above: list[list[str]]) -> dict[str, SplitName]:
+    """Top folders such as chest_train and chest_test, unless they are the only ones: classes."""
+    tops = {folders[0] for folders in above if folders}
+    sides = {top: side for top in tops if (side := split_mentioned(top))}
+    is_split = len(sides) == len(tops) and {"train"} < set(sides.values())
+    return sides if is_split and any(folders[1:] for folders in above) else {}
 
 
 def pair_masks(scans: list[Item], masks: list[Item]) -> dict[str, list[Item]]:

@@ -13,6 +13,7 @@ from nas_engine.data.messages import some
 from nas_engine.errors import InputError
 
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]0+)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]000")
 _PADDING = re.compile(r"(?<![^/])0+(?=\d+(?:/|$))")
 _SPLIT_WORDS: dict[str, SplitName] = {
     **dict.fromkeys(("train", "training", "trn"), "train"),
@@ -42,7 +43,7 @@ def split_mentioned(name: str) -> SplitName | None:
 
 
 def _key(name: str) -> str:
-    name = unicodedata.normalize("NFC", tidy(name)).casefold().replace("\\", "/")
+    name = tidy(name).casefold().replace("\\", "/")
     return name.removeprefix("./").strip("/")
 
 
@@ -84,6 +85,8 @@ class NameIndex:
                 item for item in self._files.get(ending, ()) if self._is_all(ending, item)
             ]:
                 return self._only(found, key)
+        if _THOUSANDS.fullmatch(stem) and (large := re.sub("[.,]", "", stem)) in self._numbered:
+            raise InputError(f"it could mean {plain_number(stem)} or {large}")
         if found := self._numbered.get(_unpadded(stem)):
             return self._only(found, key)
         return self._numbered_folder(key) if stem == key else []

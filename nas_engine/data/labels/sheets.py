@@ -80,15 +80,13 @@ def apply_sheets(
                     "scans. If one should, choose it as the file column."
                 )
     masks = NameIndex(found.masks)
-    by_sheet = {split_mentioned(table.name.rpartition("/")[2]) for table, _ in mapped}
+    splits = [split_mentioned(table.name.rpartition("/")[2]) for table, _ in mapped]
+    if len(set(splits) - {None}) < 2:  # train.csv means a split only beside a test.csv or val.csv
+        splits = [None] * len(mapped)
     for table, columns in mapped:
         _describe(sheets, table, columns, report)
     by_folder = "group_column" not in sheets.mapping and not is_declined(options.group_column)
-    for table, columns in mapped:
-        # train.csv means a split only beside a test.csv or val.csv.
-        split = (
-            split_mentioned(table.name.rpartition("/")[2]) if len(by_sheet - {None}) > 1 else None
-        )
+    for (table, columns), split in zip(mapped, splits, strict=True):
         _Rows(table, columns, split, by_folder, scans, masks, options, report).apply(sheets)
     return sheets
 
@@ -99,7 +97,8 @@ def _describe(sheets: Sheets, table: Table, columns: Columns, report: Report) ->
     sheets.has_labels |= "label" in columns.roles or bool(columns.flags)
     if columns.flags:
         report.general.append(
-            f"{table.name}: the classes come from the 0/1 columns {some(columns.flags, 12)}."
+            f"{table.name}: the classes come from the 0/1 columns {some(columns.flags, 12)}. "
+            "If those are not the classes, choose the label column, or type none to use folders."
         )
     if columns.withheld:
         report.general.append(
@@ -209,9 +208,10 @@ class _Rows:
 
 
 def _slices(first: str, last: str) -> tuple[int, int] | None:
-    if not first and not last:
+    if {first.casefold(), last.casefold()} <= _NO_VALUE:
         return None
-    numbers = [int(text) for text in map(plain_number, (first, last)) if text.isdecimal()]
+    texts = map(plain_number, (first, last))
+    numbers = [int(text) for text in texts if text.isdecimal() and len(text) < 10]
     if len(numbers) < 2 or not 1 <= numbers[0] <= numbers[1]:
         raise InputError(f"'{first}' to '{last}' is not a range of slices, counted from 1")
     return numbers[0], numbers[1]

@@ -12,10 +12,12 @@ from dataclasses import dataclass
 
 from nas_engine.data import limits
 from nas_engine.data.messages import decoding
+from nas_engine.data.text import encoding_of
 from nas_engine.errors import InputError
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _HEADER_WITHIN = 50
+_BYTES_A_CELL = 8
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\u200b\u200e\u200f\u2060\ufeff]")
 
 Row = tuple[int, list[str]]  # its number as the user's program shows it, and its cells
@@ -30,6 +32,11 @@ class Table:
     def values(self, column: str) -> list[str]:
         position = self.columns.index(column)
         return [cells[position] for _, cells in self.rows]
+
+    def is_ambiguous(self, column: str) -> bool:
+        """Whether several columns have this heading, and differ."""
+        places = [at for at, heading in enumerate(self.columns) if heading == column]
+        return any(cells[at] != cells[places[0]] for at in places[1:] for _, cells in self.rows)
 
 
 def read_tables(name: str, data: bytes, is_heading: Callable[[str], bool]) -> list[Table]:
@@ -54,12 +61,21 @@ def _workbook(data: bytes) -> dict[str, list[list[str]]]:
     grids = {}
     for name in book.sheet_names:
         tab = book.get_sheet_by_name(name, load_merged_cells=merges)
-        grid = [[_cell_text(cell) for cell in row] for row in tab.to_python(skip_empty_area=False)]
+        rows, columns = (last + 1 for last in tab.end or (0, 0))
+        # Empty cells take no room in the file, but each does in memory.
+        if rows * columns * _BYTES_A_CELL > limits.SHEET_BYTES.value:
+            raise InputError(
+                f"the tab {name} reaches row {rows:,} and column {columns:,}, which is too large. "
+                "Delete any stray cells, or save it as CSV."
+            )
+        grid = tab.to_python(skip_empty_area=False)
         # A cell merged downwards, such as one patient's id, speaks for each of its rows.
         for (top, column), (bottom, right) in tab.merged_cell_ranges if merges else ():
             for row in grid[top + 1 : bottom + 1] if column == right else ():
                 row[column : column + 1] = grid[top][column : column + 1]
-        grids[name] = grid
+        grids[name] = [
+            [] if row.count("") == len(row) else list(map(_cell_text, row)) for row in grid
+        ]
     return grids
 
 
@@ -68,12 +84,10 @@ def _cell_text(cell: object) -> str:
 
 
 def _delimited(data: bytes) -> list[list[str]]:
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
+    if not (encoding := encoding_of(data, "utf_8", "utf_16", "cp1252")):
         raise InputError("its text cannot be read; save it as CSV UTF-8")
-    text = f"{match}\n\n"  # ends with an empty row, unless an open quote swallows it
+    # It ends with an empty row, unless an open quote swallows that.
+    text = data.decode(encoding).removeprefix("\ufeff") + "\n\n"
 
     def parse(separator: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -83,7 +97,10 @@ def _delimited(data: bytes) -> list[list[str]]:
         widths = Counter(len(row) for row in itertools.islice(parse(separator), 200) if row[1:])
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
-    rows = list(parse(max("\t;,|", key=regularity)))
+    try:
+        rows = list(parse(max("\t;,|", key=regularity)))
+    except csv.Error:
+        raise InputError("a cell is far too long; is a quotation mark never closed?") from None
     if rows[-1]:
         raise InputError(f"a quotation mark in row {len(rows)} is never closed")
     return rows
