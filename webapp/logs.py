@@ -30,9 +30,8 @@ class WithoutData(logging.Formatter):
 
 
 def configuration(level: str) -> dict[str, Any]:
-    # The readers' warnings quote what they read. The import's own findings are on its page.
+    # A library's warning may quote what it read. The import's own findings are on its page.
     logging.captureWarnings(True)
-    silent = {"level": "CRITICAL", "propagate": False}
     return {
         "version": 1,
         "disable_existing_loggers": False,
@@ -47,6 +46,6 @@ def configuration(level: str) -> dict[str, Any]:
         "loggers": {
             "webapp": {"level": level},
             **{name: {"level": "ERROR"} for name in ("django", "waitress.queue", "axes")},
-            **dict.fromkeys(("py.warnings", "pydicom", "nibabel.global", "PIL"), silent),
+            "py.warnings": {"level": "ERROR"},
         },
     }

@@ -175,7 +175,8 @@ class Preprocessing(BaseModel):
         default="auto",
         title="Slices to use",
         description="All, those that the mask touches, each patient's range from the sheet, or "
-        "one range for everyone. auto takes the first there is of range, sheet, mask and all.",
+        "one range for everyone. auto takes that range if it is given, then the sheet or masks "
+        "if nine in ten scans have them, and else all.",
     )
     first_slice: int | None = Field(
         default=None,
