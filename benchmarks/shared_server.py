@@ -80,7 +80,11 @@ def workers(scratch: Path) -> None:
             for count in (1, 8):
                 while len(started) <= count:
                     sleeper = [sys.executable, "-m", "benchmarks.sleeping_worker"]
-                    started.append(subprocess.Popen(sleeper, stderr=subprocess.DEVNULL))
+                    started.append(
+                        subprocess.Popen(
+                            sleeper, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                        )
+                    )
                 while len(api.call("server/")["workers"]) <= count:
                     time.sleep(1)
                 time.sleep(5)

@@ -24,6 +24,8 @@ app.conf.update(
     task_publish_retry=False,
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
+    # Celery would connect to the database anew for each task, which is a third of its overhead.
+    CELERY_DB_REUSE_MAX=10**9,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
