@@ -1,5 +1,7 @@
 """Turning a mask file into the region that it marks on its scan."""
 
+from functools import reduce
+
 import numpy as np
 
 from nas_engine.data.scan import Scan
@@ -12,7 +14,8 @@ _MOST_LABELS = 32
 
 def marked(mask: Scan) -> np.ndarray:
     """True inside the mask, as slices × rows × columns at the mask's own resolution."""
-    values = mask.pixels[..., 0] if mask.pixels.shape[-1] == 1 else mask.pixels.max(axis=-1)
+    # Channel by channel: NumPy's `max` over a last axis of three is many times slower.
+    values = reduce(np.maximum, np.moveaxis(mask.pixels, -1, 0))
     top = values.max().item()
     if top <= 0:
         raise InputError("the mask is empty")

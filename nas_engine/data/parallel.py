@@ -1,16 +1,21 @@
 """Decoding on all cores, in order, with only a few results in memory."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from time import perf_counter
 from typing import TypeVar
+
+from nas_engine.cores import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LIGHT_BATCH = 16
 _HEAVY_WORKERS = 4
+# Quicker work is mostly Python, for which threads only contend.
+_QUICK_SECONDS = 0.001
+_PAUSE_SECONDS = 0.1  # as for a garbage collection, which says nothing of the work
 
 
 def in_parallel(
@@ -20,7 +25,20 @@ def in_parallel(
 
     Threads suffice since the decoders release the GIL, and a queue's worker may not fork.
     """
-    workers = min(_cores(), _HEAVY_WORKERS) if heavy else _cores()
+    done, spent = 0, 0.0
+    while not heavy and done < len(items) and spent <= done * _QUICK_SECONDS + _PAUSE_SECONDS:
+        began = perf_counter()
+        result = work(items[done])
+        spent += perf_counter() - began if done else 0  # the first also imports its decoder
+        done += 1
+        yield result
+    yield from _in_threads(work, items[done:], heavy)
+
+
+def _in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], heavy: bool
+) -> Generator[Result, None, None]:
+    workers = min(cores(), _HEAVY_WORKERS) if heavy else cores()
     size = 1 if heavy else max(1, min(_LIGHT_BATCH, len(items) // (8 * workers)))
     pending: deque[Future[list[Result]]] = deque()
     pool = ThreadPoolExecutor(workers)
@@ -33,9 +51,3 @@ def in_parallel(
             yield from pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

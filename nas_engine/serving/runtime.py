@@ -2,16 +2,15 @@
 
 import os
 from contextlib import suppress
-from math import ceil
 from pathlib import Path
 
 import onnxruntime
 
+from nas_engine.cores import cores
 from nas_engine.errors import InputError
 
 # Each session has threads of its own, and a small network cannot keep more of them busy.
 MOST_THREADS = 8
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 
 # For a notebook that loaded it before `nas_engine` could set ORT_DISABLE_TELEMETRY.
 onnxruntime.disable_telemetry_events()
@@ -42,11 +41,7 @@ def open_session(graph: Path, keep_memory: bool) -> onnxruntime.InferenceSession
 
 def threads() -> int:
     """Left alone, ONNX Runtime counts the machine's cores, not those that this process may use."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [MOST_THREADS, allowed or 1]
-    with suppress(OSError, ValueError):
-        quota, period = map(int, CONTAINER_LIMIT.read_bytes().split())
-        limits.append(ceil(quota / period))
+    limits = [MOST_THREADS, cores()]
     for name in ("OMP_NUM_THREADS", "ORT_INTRA_OP_NUM_THREADS"):
         with suppress(KeyError, ValueError):
             limits.append(int(os.environ[name]))

@@ -11,6 +11,9 @@ from webapp.jobs.claims import Claim, Work
 from webapp.jobs.models import ACTIVE
 from webapp.predictions.models import Batch, Prediction
 
+# On SQLite, every other writer waits for each transaction.
+ROWS_AT_ONCE = 1000
+
 
 class PredictMany(Work[Batch]):
     def do(self, claim: Claim) -> dict[str, Any]:
@@ -20,12 +23,15 @@ class PredictMany(Work[Batch]):
         with naming(batch.name):
             answers = predict_many(Predictor(batch.model.folder), source, claim.progress)
         common = {"model": batch.model, "user": batch.user, "batch": batch}
-        rows = [Prediction(**common, **answer) for answer in answers if "label" in answer]
+        found = [answer for answer in answers if "label" in answer]
         with claim.held():
             batch.predictions.all().delete()
-            Prediction.objects.bulk_create(rows, batch_size=500)
+        for start in range(0, len(found), ROWS_AT_ONCE):
+            rows = [Prediction(**common, **each) for each in found[start : start + ROWS_AT_ONCE]]
+            with claim.held():
+                Prediction.objects.bulk_create(rows)
         refused = [answer for answer in answers if "error" in answer]
-        return {"counts": dict(Counter(row.label for row in rows)), "refused": refused}
+        return {"counts": dict(Counter(each["label"] for each in found)), "refused": refused}
 
     def settled(self) -> None:
         if not Batch.objects.filter(pk=self.job.pk, status__in=ACTIVE).exists():
