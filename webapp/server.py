@@ -19,7 +19,6 @@ from nas_engine import disk
 from nas_engine.data import limits
 from nas_engine.errors import InputError
 from webapp.celery import check_broker, declare_queues
-from webapp.jobs.storage import NO_ROOM
 from webapp.jobs.supervisor import supervised_workers
 from webapp.wsgi import application
 
@@ -27,6 +26,7 @@ THREADS = 8
 # Smaller requests, such as most predictions, are taken even when the disk is low.
 LARGE_BYTES = 32 * 2**20
 WORKERS = (["--queue", "imports"], ["--queue", "training", "--every-gpu"])
+NO_ROOM = "The server's disk is too nearly full for this upload. Tell whoever runs the server."
 
 
 class NoRoom(Error):

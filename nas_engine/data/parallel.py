@@ -14,8 +14,7 @@ Result = TypeVar("Result")
 _LIGHT_BATCH = 16
 _HEAVY_WORKERS = 4
 # Quicker work is mostly Python, for which threads only contend.
-_QUICK_SECONDS = 0.001
-_PAUSE_SECONDS = 0.1  # as for a garbage collection, which says nothing of the work
+_QUICK_SECONDS = 0.0015
 
 
 def in_parallel(
@@ -25,12 +24,12 @@ def in_parallel(
 
     Threads suffice since the decoders release the GIL, and a queue's worker may not fork.
     """
-    done, spent = 0, 0.0
-    while not heavy and done < len(items) and spent <= done * _QUICK_SECONDS + _PAUSE_SECONDS:
+    done = slow = 0
+    # Until most are slow. The first always is, since it imports its decoder.
+    while not heavy and done < len(items) and 2 * slow <= done + 2:
         began = perf_counter()
         result = work(items[done])
-        spent += perf_counter() - began if done else 0  # the first also imports its decoder
-        done += 1
+        done, slow = done + 1, slow + (perf_counter() - began > _QUICK_SECONDS)
         yield result
     yield from _in_threads(work, items[done:], heavy)
 

@@ -1,8 +1,8 @@
 """What each release stored opens whole. `make.py` writes a release's file."""
 
 import json
+import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -15,8 +15,7 @@ RELEASES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name.removesuffix(".tar.xz"))
 def stored(request, tmp_path):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(request.param, tmp_path)
     return json.loads((tmp_path / "expected.json").read_text())
 
 

@@ -52,6 +52,7 @@ def test_the_audit_log_tells_owners_who_did_what(finished, api, pages, picture):
     member.get(f"/api/v1/models/{model}/download/").close()
     member.get(f"/api/v1/models/{model}/report/?images=true")
     member.get(f"/api/v1/datasets/{dataset.pk}/scans/?format=csv")
+    member.get("/api/v1/predictions/?format=csv&search=synthetic")
     member.get(f"/api/v1/datasets/{dataset.pk}/")
     member.delete(f"/api/v1/batches/{batch['id']}/")
     api.delete(f"/api/v1/runs/{finished.pk}/")
@@ -63,8 +64,9 @@ def test_the_audit_log_tells_owners_who_did_what(finished, api, pages, picture):
         ("member", "download", f"models/{model}/download"),
         ("member", "download", f"models/{model}/report, with patients' images"),
         ("member", "download", f"datasets/{dataset.pk}/scans"),
+        ("member", "download", "predictions"),
         ("member", "deletion", f"Batch {batch['id']}"),
         ("owner", "deletion", f"Run {finished.pk}, {finished}"),
     ]
-    assert not subjects(member) and len(subjects(api, "action=download")) == 3
+    assert not subjects(member) and len(subjects(api, "action=download")) == 4
     assert "on its test split" in pages.get("/audit/?action=scoring").text

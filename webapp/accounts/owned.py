@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from webapp.accounts.audit import record
-from webapp.accounts.models import Action, Role
+from webapp.accounts.models import Action, Project, Role
 from webapp.common.api import TableViewSet
 from webapp.common.downloads import TableRenderer
 
@@ -31,8 +31,17 @@ class OwnedViewSet(TableViewSet):
         is_table = isinstance(getattr(response, "accepted_renderer", None), TableRenderer)
         if response.status_code == 200 and (is_table or "Content-Disposition" in response):
             what = request.path.removeprefix("/api/v1/").rstrip("/")
-            record(request.user, Action.DOWNLOAD, what + self.download_note, self.found)
+            for within in self._downloaded_from() or [None]:
+                record(request.user, Action.DOWNLOAD, what + self.download_note, within)
         return response
+
+    def _downloaded_from(self) -> list[Any]:
+        """A list may hold rows of several projects, whose owners should each see that it left."""
+        path = getattr(self.get_queryset().model, "project_path", "pk")
+        if self.action != "list" or path == "pk":
+            return [self.found]
+        rows = self.filter_queryset(self.get_queryset())
+        return list(Project.objects.filter(pk__in=rows.values(path)))
 
 
 class OwnedField(serializers.PrimaryKeyRelatedField):

@@ -1,5 +1,6 @@
 """One tar file with the rows of one moment, and every file that they name."""
 
+import shutil
 import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,9 +10,13 @@ from typing import IO
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.core.exceptions import SuspiciousFileOperation
 from django.db import connection
+from django.utils._os import safe_join
 from pydantic import BaseModel
 
+from nas_engine import disk
+from nas_engine.data.messages import naming
 from nas_engine.errors import InputError
 from nas_engine.versions import read_versioned
 from webapp.datasets.models import Dataset, DatasetVersion
@@ -39,7 +44,9 @@ def write_backup(out: IO[bytes]) -> None:
     with (
         files_held(PATIENCE_SECONDS),
         TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch,
-        tarfile.open(fileobj=out, mode="w|", bufsize=2**20, copybufsize=2**20) as archive,  # type: ignore[call-overload]
+        tarfile.open(
+            fileobj=out, mode="w|", bufsize=2**20, copybufsize=2**20, dereference=True
+        ) as archive,  # type: ignore[call-overload]
     ):
         with tables.snapshot():
             tables.dump(rows := Path(scratch))
@@ -57,9 +64,9 @@ def restore_backup(source: IO[bytes], name: str) -> None:
     with TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
         unpacked = Path(scratch)
         try:
-            with tarfile.open(fileobj=source, mode="r|*", bufsize=2**20) as archive:
-                archive.extractall(unpacked, filter="data")
-        except tarfile.TarError:
+            with naming(name):
+                _unpack(source, unpacked)
+        except (tarfile.TarError, SuspiciousFileOperation):
             raise InputError(f"{name} is damaged, or is not a mednas backup.") from None
         if not (unpacked / INDEX).exists():
             raise InputError(f"{name} was cut short, or is not a mednas backup.")
@@ -100,6 +107,18 @@ def _add(archive: tarfile.TarFile, path: Path) -> None:
         with suppress(FileNotFoundError), path.open("rb") as file:
             name = str(path.relative_to(settings.HOME))
             archive.addfile(archive.gettarinfo(arcname=name, fileobj=file), file)
+
+
+def _unpack(source: IO[bytes], folder: Path) -> None:
+    """Plain files alone. Debian 12's Python lacks the filter that makes `extractall` safe."""
+    with tarfile.open(fileobj=source, mode="r|*", bufsize=2**20) as archive:
+        for member in archive:
+            if member.isfile() and (content := archive.extractfile(member)):
+                disk.check_room(folder, member.size)
+                target = Path(safe_join(folder, member.name))
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("wb") as file:
+                    shutil.copyfileobj(content, file, 2**20)
 
 
 def _move_in(source: Path, target: Path) -> None:
