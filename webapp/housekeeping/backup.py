@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -41,12 +41,11 @@ class Index(BaseModel):
 
 
 def write_backup(out: IO[bytes]) -> None:
+    options: dict[str, Any] = {"bufsize": 2**20, "copybufsize": 2**20, "dereference": True}
     with (
         files_held(PATIENCE_SECONDS),
         TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch,
-        tarfile.open(
-            fileobj=out, mode="w|", bufsize=2**20, copybufsize=2**20, dereference=True
-        ) as archive,  # type: ignore[call-overload]
+        tarfile.open(fileobj=out, mode="w|", **options) as archive,
     ):
         with tables.snapshot():
             tables.dump(rows := Path(scratch))
