@@ -9,7 +9,7 @@ from nas_engine.errors import InputError
 
 RESERVE = Limit("bytes", "MEDNAS_MIN_FREE_BYTES", 2 * 10**9)
 # A write that failed for one of these may succeed later, with nothing changed in the work.
-PASSING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
+PASSING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 def room(folder: Path) -> int:

@@ -38,6 +38,8 @@ class NoRoom(Error):
 class Parser(HTTPRequestParser):
     """Waitress writes a whole body to disk before Django sees it, and Django then copies it."""
 
+    completed: bool
+
     def received(self, data: bytes) -> int:
         consumed = super().received(data)
         size = max(self.content_length, self.body_bytes_received)

@@ -19,6 +19,8 @@ class External:
     source: Path
     manifest: Manifest
     class_map: dict[str, str]
+    # Keeps two people's copies of the same scans apart.
+    copy: str = ""
 
 
 Target = Literal["val", "test"] | External
@@ -27,7 +29,7 @@ Target = Literal["val", "test"] | External
 def scoring_name(target: Target) -> str:
     if not isinstance(target, External):
         return target
-    facts = repr((target.manifest.fingerprint, sorted(target.class_map.items())))
+    facts = repr((target.manifest.fingerprint, sorted(target.class_map.items()))) + target.copy
     return f"external-{sha256(facts.encode()).hexdigest()[:12]}"
 
 

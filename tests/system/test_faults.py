@@ -137,6 +137,8 @@ def test_a_backup_taken_during_a_search_restores_whole(
     old.finished(f"evaluations/{old.api('models/1/evaluate/', json={})['id']}/")
     scan = {"files": {"file": picture.read_bytes()}}
     answer = old.api("models/1/predict/", **scan)
+    deleted = old.api("projects/", json={"name": "Deleted"})["id"]
+    assert old.session.delete(f"{old.link}/api/v1/projects/{deleted}/").ok
     run = old.search(lesions, SEARCH)
     wait_for(lambda: old.api(f"{run}trials/?status=done")["count"] > 5)
     routes = ("runs/1/", "runs/1/trials/0/", "evaluations/2/", "predictions/1/", "datasets/")
@@ -157,5 +159,6 @@ def test_a_backup_taken_during_a_search_restores_whole(
     new.session = old.session
     assert [new.api(route) for route in routes] == stored
     assert new.api("models/1/predict/", **scan)["probabilities"] == answer["probabilities"]
+    assert new.api("projects/", json={"name": "New"})["id"] > deleted
     new.finished(run)
     assert lineage(new.api(f"{run}trials/")["results"]) == lineage(undisturbed)

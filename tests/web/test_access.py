@@ -106,8 +106,8 @@ def is_allowed(role, name):
     return {"outsider": False, "predict": among(PREDICT_ONLY), "member": not among(OWNERS)}[role]
 
 
-def test_every_route_in_every_role(lab, monkeypatch):
-    monkeypatch.setattr(deleting, "remove", lambda path: None)
+def test_every_route_in_every_role(lab, monkeypatch, tmp_path):
+    monkeypatch.setattr(deleting, "discard", lambda folders: tmp_path / "nothing")
     hidden = {
         "outsider": (SCANS, DATASET, PREDICTED, SEARCH),
         # The audit log names datasets.

@@ -9,6 +9,7 @@ from django.utils import timezone
 import webapp.settings
 from nas_engine import disk
 from nas_engine.errors import InputError
+from tests.support import Refused
 from tests.web.support import current, drain, teammate, upload
 from webapp.datasets.models import Dataset, Upload
 from webapp.demo.cohorts import LESIONS
@@ -175,3 +176,28 @@ def test_bad_configuration_is_a_start_up_error(name, value, cause, monkeypatch):
     with pytest.raises(InputError, match=cause) as refusal:
         runpy.run_path(webapp.settings.__file__)
     assert name in str(refusal.value) and "hunter2" not in str(refusal.value)
+
+
+def test_a_member_cannot_delete_a_model_that_others_have_used(finished, api, picture):
+    _, member = teammate(api, finished.version.dataset.project_id, "member")
+    run = member.post(f"/api/v1/runs/{finished.pk}/clone/").json()["id"]
+    drain()
+    model = Run.objects.get(pk=run).model.pk
+    used = api.post(f"/api/v1/models/{model}/predict/", {"file": picture.open("rb")}).json()
+    assert member.delete(f"/api/v1/runs/{run}/?with_dependents=true").status_code == 403
+    api.delete(f"/api/v1/predictions/{used['id']}/")
+    assert member.delete(f"/api/v1/runs/{run}/").status_code == 204
+
+
+def test_the_sweep_ends_a_deletion_that_was_interrupted(api, dataset, settings, monkeypatch):
+    monkeypatch.setattr("webapp.housekeeping.deleting.remove", lambda path: None)
+    api.delete(f"/api/v1/datasets/{dataset}/")
+    [left] = (settings.HOME / "uploading").rglob("originals")
+    sweep()
+    assert not left.exists()
+
+
+def test_there_is_no_backup_of_a_home_that_holds_no_server(mednas, tmp_path):
+    with pytest.raises(Refused, match="no accounts"):
+        mednas("backup", tmp_path / "lab.tar")
+    assert not list(tmp_path.iterdir())

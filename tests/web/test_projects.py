@@ -1,4 +1,5 @@
 from tests.web.support import clients, drain, teammate, upload
+from webapp.demo.cohorts import LESIONS
 
 
 def subjects(api, query=""):
@@ -55,7 +56,7 @@ def test_the_audit_log_tells_owners_who_did_what(finished, api, pages, picture):
     member.get("/api/v1/predictions/?format=csv&search=synthetic")
     member.get(f"/api/v1/datasets/{dataset.pk}/")
     member.delete(f"/api/v1/batches/{batch['id']}/")
-    api.delete(f"/api/v1/runs/{finished.pk}/")
+    api.delete(f"/api/v1/runs/{finished.pk}/?with_dependents=true")
     assert subjects(api) == [
         ("owner", "upload", f"Dataset {dataset.pk}, lesions"),
         ("owner", "membership", "Set member as member"),
@@ -70,3 +71,19 @@ def test_the_audit_log_tells_owners_who_did_what(finished, api, pages, picture):
     ]
     assert not subjects(member) and len(subjects(api, "action=download")) == 4
     assert "on its test split" in pages.get("/audit/?action=scoring").text
+
+
+def test_private_copies_of_the_same_scans_are_scored_and_logged_apart(finished, api, tmp_path):
+    LESIONS.write(path := tmp_path / "more.zip", patients=120)
+    model, scored = f"/api/v1/models/{finished.model.pk}/", []
+    for name in ("first", "second"):
+        _, person = teammate(api, finished.version.dataset.project_id, "member", name)
+        body = {"dataset": upload(person, path)["id"]}
+        made = person.post(f"{model}evaluate/", body, format="json").json()
+        assert (made["user"], made["dataset"], made["results"]) == (name, body["dataset"], None)
+        drain()
+        scored.append(f"/api/v1/evaluations/{made['id']}/")
+    assert [person.get(each).status_code for each in scored] == [404, 200]
+    person.get(f"{scored[1]}predictions/")
+    person.get(f"{model}report/")
+    assert len(subjects(person, "action=download")) == len(subjects(api, "action=download")) == 2

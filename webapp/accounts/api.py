@@ -34,6 +34,7 @@ from webapp.common.api import TableViewSet
 
 class ProjectViewSet(OwnedViewSet):
     serializer_class = ProjectSerializer
+    tables = ("list", "members")
 
     def get_queryset(self) -> QuerySet:
         return Project.objects.known_to(self.request.user).prefetch_related("memberships")

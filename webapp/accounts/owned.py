@@ -1,5 +1,6 @@
 """How the API keeps to the caller's projects, and records what leaves the server."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -7,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from webapp.accounts.audit import record
-from webapp.accounts.models import Action, Project, Role
+from webapp.accounts.models import Action, Project, Role, project_of
 from webapp.common.api import TableViewSet
 from webapp.common.downloads import TableRenderer
 
@@ -17,6 +18,8 @@ class OwnedViewSet(TableViewSet):
     for_predictors: tuple[str, ...] = ()
     found: Any = None
     download_note = ""
+    # Datasets, perhaps of other projects, whose scans the download holds too.
+    also_downloaded: Sequence[Any] = ()
 
     def get_queryset(self) -> QuerySet:
         role = Role.PREDICT if self.action in self.for_predictors else Role.MEMBER
@@ -39,7 +42,7 @@ class OwnedViewSet(TableViewSet):
         """A list may hold rows of several projects, whose owners should each see that it left."""
         path = getattr(self.get_queryset().model, "project_path", "pk")
         if self.action != "list" or path == "pk":
-            return [self.found]
+            return list({row and project_of(row) for row in (self.found, *self.also_downloaded)})
         rows = self.filter_queryset(self.get_queryset())
         return list(Project.objects.filter(pk__in=rows.values(path)))
 

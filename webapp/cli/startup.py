@@ -20,3 +20,4 @@ def start_django(migrate: bool = True) -> None:
         from webapp.housekeeping import schema
 
         schema.upgrade()
+        schema.check_home()

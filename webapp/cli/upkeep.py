@@ -21,14 +21,11 @@ def backup(out: Annotated[Path, typer.Argument(help="A new .tar file, or - for o
     """Write accounts, datasets, runs and models to one file, while the server keeps working."""
     if out.exists():
         raise InputError(f"{out} exists. Give a new file's name.")
-    start_django()
+    start_django(migrate=False)
     from nas_engine.files import staged
-    from webapp.accounts.audit import record
-    from webapp.accounts.models import Action
     from webapp.home import private_file
     from webapp.housekeeping.backup import write_backup
 
-    record(None, Action.DOWNLOAD, "A backup of the whole server")
     if str(out) == "-":
         return write_backup(sys.stdout.buffer)
     with staged(out) as draft, private_file(draft).open("wb") as file:

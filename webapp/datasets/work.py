@@ -14,7 +14,6 @@ class Import(Work[DatasetVersion]):
         dataset, options = self.job.dataset, ImportOptions(**self.job.options)
         if not dataset.originals.exists():
             origin = allowed_origin(dataset.origin)
-            dataset.folder.mkdir(exist_ok=True)  # a backup holds no empty folder
             with naming(dataset.file_name):
                 dataset.left_behind = copy_dataset(origin, dataset.originals, claim.progress)
             dataset.save(update_fields=["left_behind"])

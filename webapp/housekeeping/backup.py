@@ -9,9 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.core.exceptions import SuspiciousFileOperation
-from django.db import connection
 from django.utils._os import safe_join
 from pydantic import BaseModel
 
@@ -19,6 +17,8 @@ from nas_engine import disk
 from nas_engine.data.messages import naming
 from nas_engine.errors import InputError
 from nas_engine.versions import read_versioned
+from webapp.accounts.audit import record
+from webapp.accounts.models import Action
 from webapp.datasets.models import Dataset, DatasetVersion
 from webapp.housekeeping import schema, tables
 from webapp.jobs.models import ACTIVE, UNFINISHED, Status, job_models
@@ -41,6 +41,15 @@ class Index(BaseModel):
 
 
 def write_backup(out: IO[bytes]) -> None:
+    if not schema.has_accounts():
+        raise InputError(
+            f"There is no server to back up: the database of {settings.HOME} has no accounts. "
+            "Give this command the server's MEDNAS_HOME and DATABASE_URL."
+        )
+    if not schema.is_current():
+        raise InputError("The database is of an earlier release. Back it up with that release.")
+    schema.check_home()
+    record(None, Action.DOWNLOAD, "A backup of the whole server")
     options: dict[str, Any] = {"bufsize": 2**20, "copybufsize": 2**20, "dereference": True}
     with (
         files_held(PATIENCE_SECONDS),
@@ -76,6 +85,8 @@ def restore_backup(source: IO[bytes], name: str) -> None:
             for path in (unpacked / folder).glob("*"):
                 _move_in(path, settings.HOME / folder / path.name)
     schema.upgrade()
+    for dataset in Dataset.objects.all():
+        dataset.folder.mkdir(exist_ok=True)  # it is empty until a server folder is copied
     Batch.objects.filter(status__in=ACTIVE).update(status=Status.FAILED, error=NO_SCANS)
     for model in job_models():
         model._default_manager.filter(status=Status.RUNNING).update(status=Status.QUEUED)
@@ -131,8 +142,7 @@ def _move_in(source: Path, target: Path) -> None:
 
 
 def _require_empty() -> None:
-    has_people = "auth_user" in connection.introspection.table_names() and User.objects.exists()
-    if has_people or any((settings.HOME / "datasets").iterdir()):
+    if schema.has_accounts() or any((settings.HOME / "datasets").iterdir()):
         raise InputError(
             "This server already has accounts or datasets. Restore into an empty MEDNAS_HOME "
             "and an empty database."

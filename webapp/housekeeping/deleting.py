@@ -15,7 +15,7 @@ from webapp.accounts.audit import record
 from webapp.accounts.models import Action, Project, Role, project_of
 from webapp.datasets.models import Dataset, DatasetVersion
 from webapp.housekeeping.sizes import size_of
-from webapp.housekeeping.sweeping import remove
+from webapp.housekeeping.sweeping import discard, remove
 from webapp.jobs.models import ACTIVE, Status
 from webapp.jobs.storage import files_held
 from webapp.predictions.models import Batch, Prediction
@@ -54,15 +54,12 @@ class Deletion:
 
     def dependents(self) -> dict[str, Any]:
         """Evaluations of other projects' models are counted, and not named."""
-        answers = Q(model__run__in=self.runs)
-        if isinstance(self.target, Batch):
-            answers = Q(batch=self.target)
         return {
             "datasets": [each for each in self.datasets if each != self.target],
             "runs": [each for each in self.runs if each != self.target],
             "models": TrainedModel.objects.filter(run__in=self.runs, status=Status.DONE).count(),
-            "evaluations": self._evaluations().exclude(name="val").count(),
-            "predictions": Prediction.objects.filter(answers).count(),
+            "evaluations": self._scorings().count(),
+            "predictions": self._predictions().count(),
             "bytes": sum(map(size_of, self._folders())),
         }
 
@@ -71,7 +68,10 @@ class Deletion:
             return
         if isinstance(self.target, Project):
             raise PermissionDenied("Only an owner of the project can delete it.")
-        if any(row.user_id != self.user.pk for row in (self.target, *self.runs)):
+        built_on: list[QuerySet] = [self._scorings(), self._batches(), self._predictions()]
+        if any(row.user_id != self.user.pk for row in (self.target, *self.runs)) or any(
+            rows.exclude(user=self.user).exists() for rows in built_on
+        ):
             raise PermissionDenied(
                 "This would delete someone else's work, which only an owner of the project can do."
             )
@@ -96,12 +96,12 @@ class Deletion:
                     )
                 folders = list(self._folders())
                 self._delete_rows()
-            for folder in folders:
-                remove(folder)
+            trash = discard(folders)
+        remove(trash)
 
     def _has_dependents(self) -> bool:
         others = [row for row in (*self.datasets, *self.runs) if row != self.target]
-        return bool(others) or self._evaluations().exclude(model__run__in=self.runs).exists()
+        return bool(others) or self._scorings().exists()
 
     def _delete_rows(self) -> None:
         named = [row for row in (*self.datasets, *self.runs) if row != self.target]
@@ -120,6 +120,15 @@ class Deletion:
         """One that scored another model on these scans holds some of their pixels."""
         on_them = Q(version__dataset__in=self.datasets)
         return Evaluation.objects.filter(Q(model__run__in=self.runs) | on_them)
+
+    def _scorings(self) -> QuerySet[Evaluation]:
+        """Those that someone asked for."""
+        return self._evaluations().exclude(name="val")
+
+    def _predictions(self) -> QuerySet[Prediction]:
+        if isinstance(self.target, Batch):
+            return self.target.predictions.all()
+        return Prediction.objects.filter(model__run__in=self.runs)
 
     def _batches(self) -> QuerySet[Batch]:
         if isinstance(self.target, Batch):

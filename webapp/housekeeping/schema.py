@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -13,15 +14,27 @@ from webapp.datasets.models import Dataset
 
 
 def upgrade() -> None:
-    """Migrate, and refuse a database that does not go with this release or this home."""
     # The server and its workers may start together.
     with FileLock(settings.HOME / "migrate.lock"):
-        executor = MigrationExecutor(connection)
-        ours = {app.removeprefix("webapp.") for app in settings.INSTALLED_APPS if "webapp." in app}
-        applied = executor.loader.applied_migrations
-        require_known((step for step in applied if step[0] in ours), "The database")
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if not is_current():
             call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def is_current() -> bool:
+    """A database from a later release is refused."""
+    executor = MigrationExecutor(connection)
+    ours = {app.removeprefix("webapp.") for app in settings.INSTALLED_APPS if "webapp." in app}
+    require_known(
+        (step for step in executor.loader.applied_migrations if step[0] in ours), "The database"
+    )
+    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
+
+
+def has_accounts() -> bool:
+    return User._meta.db_table in connection.introspection.table_names() and User.objects.exists()
+
+
+def check_home() -> None:
     datasets = Dataset.objects.only("key")
     if datasets and not any(dataset.folder.exists() for dataset in datasets):
         raise InputError(

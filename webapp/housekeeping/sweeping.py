@@ -2,8 +2,10 @@
 
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from django.conf import settings
@@ -22,6 +24,7 @@ from webapp.searches.models import Run
 PERIOD_SECONDS = 600
 # No copy, preparation or export takes this long.
 DRAFT_SECONDS = 2 * 24 * 3600
+TRASH = "deleted-"
 EXPIRED = "Its scans waited too long for a worker, and were deleted. Send them again."
 
 
@@ -48,6 +51,15 @@ def sweep() -> None:
     Worker.objects.filter(seen__lt=lease_began()).delete()
 
 
+def discard(folders: Iterable[Path]) -> Path:
+    """Move them to where the sweep finds them, should this process end before it deletes them."""
+    trash = Path(mkdtemp(prefix=TRASH, dir=settings.HOME / "uploading"))
+    for number, folder in enumerate(folders):
+        with suppress(FileNotFoundError):
+            folder.rename(trash / str(number))
+    return trash
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
@@ -64,7 +76,8 @@ def _expire_uploads() -> None:
         row.folder for row in (*Upload.objects.all(), *Batch.objects.filter(status__in=ACTIVE))
     }
     for path in (settings.HOME / "uploading").iterdir():
-        if path not in wanted and _older(path, settings.KEEP_UPLOADS.total_seconds()):
+        is_old = _older(path, settings.KEEP_UPLOADS.total_seconds())
+        if path.name.startswith(TRASH) or (is_old and path not in wanted):
             remove(path)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from django.apps import apps
 from django.core.management import call_command
-from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
@@ -17,6 +16,8 @@ from django.db.models import Model
 # What is true only of the server that is running now.
 PASSING = ("jobs.worker", "jobs.usage", "datasets.upload")
 ROWS_AT_ONCE = 2000
+# So that a deleted model's id, which scripts may still call, is never given to another.
+LAST_IDS = "last_ids.json"
 
 
 @contextmanager
@@ -38,6 +39,8 @@ def dump(folder: Path) -> None:
         with (folder / f"{model._meta.label_lower}.jsonl").open("w", encoding="ascii") as file:
             for row in rows.iterator(ROWS_AT_ONCE):
                 file.write(json.dumps(row, default=str) + "\n")
+    tables = [model._meta.db_table for model in _kept_models() if model._meta.auto_field]
+    (folder / LAST_IDS).write_text(json.dumps({table: _last_id(table) for table in tables}))
 
 
 def load(folder: Path, version: dict[str, str]) -> None:
@@ -49,8 +52,22 @@ def load(folder: Path, version: dict[str, str]) -> None:
     with transaction.atomic(), connection.cursor() as cursor:
         for model, file in files.items():
             _insert(cursor, model, file)
-        for statement in connection.ops.sequence_reset_sql(no_style(), list(files)):
-            cursor.execute(statement)
+        for table, last in json.loads((folder / LAST_IDS).read_bytes()).items():
+            if last and connection.vendor == "postgresql":
+                cursor.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", [table, last])
+            elif last:
+                cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
+                cursor.execute("INSERT INTO sqlite_sequence VALUES (%s, %s)", [table, last])
+
+
+def _last_id(table: str) -> int | None:
+    statement = {
+        "postgresql": "SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, 'id'))",
+        "sqlite": "SELECT max(seq) FROM sqlite_sequence WHERE name = %s",
+    }[connection.vendor]
+    with connection.cursor() as cursor:
+        cursor.execute(statement, [table])
+        return cursor.fetchone()[0]
 
 
 def _kept_models() -> Iterator[type[Model]]:

@@ -25,7 +25,7 @@ def delete(request: HttpRequest, pk: int, rows: QuerySet) -> HttpResponse:
     try:
         deletion.check_idle()
         if request.method == "POST":
-            deletion.carry_out()
+            Deletion(target, request.user).carry_out()  # anew, to list what goes under its lock
             messages.success(request, f"The {deletion.kind} “{target}” is deleted.")
             return redirect("batches", target.model_id) if rows.model is Batch else redirect("home")
     except InputError as error:

@@ -9,6 +9,7 @@ from rest_framework.serializers import BaseSerializer
 from webapp.accounts.owned import OwnedViewSet
 from webapp.common.downloads import csv_download, download
 from webapp.common.filters import IdFilter, filters
+from webapp.jobs.models import Status
 from webapp.results import evidence, services
 from webapp.results.models import Evaluation, TrainedModel
 from webapp.results.serializers import (
@@ -64,6 +65,8 @@ class ModelViewSet(OwnedViewSet):
         model, images = self.get_object(), self.asked(ReportSerializer)["images"]
         text = evidence.report(model, request.user, images)
         self.download_note = ", with patients' images" * images
+        external = model.evaluations.visible_to(request.user).filter(status=Status.DONE)
+        self.also_downloaded = [each.version.dataset for each in external if each.version]
         return download(text, "text/html; charset=utf-8", f"mednas-report-{pk}.html")
 
 
@@ -86,6 +89,7 @@ class EvaluationViewSet(OwnedViewSet):
         from nas_engine.report.tables import predictions_csv
 
         evaluation = evidence.finished(self.get_object())
+        self.also_downloaded = [evaluation.version.dataset] if evaluation.version else []
         text = predictions_csv(evidence.study_of(evaluation.model), evaluation.name)
         return csv_download(text, f"mednas-evaluation-{pk}.csv")
 

@@ -134,7 +134,8 @@ def _record_scoring(user: Any, model: TrainedModel, dataset: Dataset | None) -> 
 
 
 def _external(version: DatasetVersion, class_map: dict[str, str]) -> External:
-    return External(str(version), version.dataset.source, version.manifest(), class_map)
+    dataset = version.dataset
+    return External(str(version), dataset.source, version.manifest(), class_map, dataset.key.hex)
 
 
 def _compared_with(model: TrainedModel) -> list[TrainedModel]:

@@ -1,5 +1,6 @@
 """Moving a run forward: the engine's `plan`, over rows."""
 
+import logging
 import time
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -13,11 +14,13 @@ from nas_engine.config import Settings
 from nas_engine.errors import InputError
 from nas_engine.search import comparisons, trials
 from nas_engine.search.planning import plan
+from webapp.jobs.claims import OUTAGES
 from webapp.jobs.models import ACTIVE, Status
 from webapp.jobs.queueing import enqueue
 from webapp.jobs.storage import tidy_after_commit
 from webapp.searches.models import Preparation, Run, Trial
 
+logger = logging.getLogger(__name__)
 # Sent with `run` each time that a run whose trials are over is advanced, until it has ended.
 trials_over = Signal()
 
@@ -65,7 +68,12 @@ def advance(run: Run) -> None:
 def advance_idle_runs(**_: Any) -> None:
     for run in Run.objects.filter(status__in=ACTIVE):
         if not run.trials.filter(status__in=ACTIVE).exists():
-            advance(run)
+            try:
+                advance(run)
+            except OUTAGES:
+                raise
+            except Exception:
+                logger.exception("Run %s could not be moved on. The others are.", run.pk)
 
 
 def fail(run: Run, error: str) -> None:
