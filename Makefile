@@ -8,8 +8,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/mednas demo
 
+# Two lanes with a core each: the system tests one after another, and all others beside them.
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 faults installs: .venv/installed-dev
 	$(BIN)/pytest -m $@

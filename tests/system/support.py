@@ -92,9 +92,9 @@ class Server:
         return worker
 
     def stop(self):
-        for process in (*self.others, self.process):
-            if process.poll() is None:
-                workers = process.children()
-                process.terminate()
-                assert process.wait(30) == 0
-                assert not any(worker.is_running() for worker in workers)
+        running = [each for each in (*self.others, self.process) if each.poll() is None]
+        workers = [worker for process in running for worker in process.children()]
+        for process in running:
+            process.terminate()
+        assert [process.wait(30) for process in running] == [0] * len(running)
+        assert not any(worker.is_running() for worker in workers)

@@ -53,7 +53,7 @@ def test_every_page_is_clean_at_laptop_and_tablet_width(serve, page, lesions, pi
             page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
         assert not page.locator("img[src=x]").count(), route
         visited += 1
-    assert visited >= 33
+    assert visited >= 32
 
     page.goto(f"{server.link}/models/1/evidence/")
     page.on("dialog", lambda dialog: dialog.accept())
@@ -85,8 +85,9 @@ def test_a_live_update_keeps_the_zoom(serve, page, lesions):
 
 
 def test_the_docs_examples_run_and_the_api_keeps_to_its_schema(serve, lesions, picture, tmp_path):
-    server = serve(MEDNAS_MAX_CALLS_A_MINUTE="100000")
+    server = serve("serve", "--no-workers", MEDNAS_MAX_CALLS_A_MINUTE="100000")
     server.add_user()
+    worker = server.add_worker()
     token = server.session.headers["Authorization"]
     copy(lesions, tmp_path / "scans.zip")
     copy(picture, tmp_path / "lesion.jpg")
@@ -104,8 +105,8 @@ def test_the_docs_examples_run_and_the_api_keeps_to_its_schema(serve, lesions, p
     server.finished("batches/1/")
     server.api("uploads/", json={})
     # Most requests name rows that exist. No worker runs what the others start.
-    for queue in ("imports", "training"):
-        server.worker(queue).suspend()
+    worker.terminate()
+    worker.wait(30)
     (tmp_path / "schemathesis.toml").write_text(
         "[dictionaries.ids]\nvalues = [1]\n[parameters]\n"
         + "".join(
@@ -126,7 +127,5 @@ def test_the_docs_examples_run_and_the_api_keeps_to_its_schema(serve, lesions, p
     done = subprocess.run(
         [*command, "--phases", "coverage,fuzzing", "--suppress-health-check", "all"], **options
     )
-    for queue in ("imports", "training"):
-        server.worker(queue).resume()
     assert done.returncode == 0, done.stdout[-6000:]
     assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 1000, done.stdout

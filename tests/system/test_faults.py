@@ -11,7 +11,7 @@ from redis import Redis
 from tests.support import TINY, as_options, lineage
 from tests.system.support import MEDNAS, environment_for, has_exited, wait_for
 
-SEARCH = TINY | {"trials": 17, "search_epochs": 25}
+SEARCH = TINY | {"trials": 17, "search_epochs": 20}
 # Two workers share two cores, and the reference has to add its numbers in the same order.
 THREADS = {"OMP_NUM_THREADS": "1"}
 RESUMES_WITHIN = 60

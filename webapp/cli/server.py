@@ -1,6 +1,7 @@
 """Commands that run the web server and the workers."""
 
 import os
+import signal
 from typing import Annotated, Literal
 
 import typer
@@ -53,6 +54,9 @@ def worker(
     supervised: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Run one Celery worker, for another GPU or host."""
+    # Until Celery takes these over, no job is in hand.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
     if device:
         os.environ["MEDNAS_DEVICE"] = device
     start_django()

@@ -51,14 +51,14 @@ def run_worker(queues: Sequence[str], supervised: bool, every_gpu: bool) -> None
 
 def _open_device() -> list[str]:
     """Now, so that a wrong device is a start-up error. Gives the GPUs that are left for others."""
-    # Before torch starts its threads, which inherit it.
-    os.setpriority(os.PRIO_PROCESS, 0, max(NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
     devices = import_module("nas_engine.training.device")
     try:
         device = devices.open_device(settings.DEVICE)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(MISCONFIGURED)
+    # After the slow imports, and before torch starts its threads, which inherit it.
+    os.setpriority(os.PRIO_PROCESS, 0, max(NICENESS, os.getpriority(os.PRIO_PROCESS, 0)))
     this_worker.device = f"{device.where}: {device}"
     return devices.gpu_names()[1:] if settings.DEVICE in (None, "cuda") else []
 
