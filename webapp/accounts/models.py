@@ -38,6 +38,11 @@ class Projects(OwnedQuerySet["Project"]):
         """An administrator knows of every project, and sees the data only of their own."""
         return self if user.is_superuser else self.visible_to(user, Role.PREDICT)
 
+    def create_for(self, owner: Any, name: str, personal: bool) -> "Project":
+        project = self.create(name=name, personal_to=owner if personal else None)
+        project.memberships.create(user=owner, role=Role.OWNER)
+        return project
+
     def managed_by(self, user: Any) -> Self:
         return self if user.is_superuser else self.visible_to(user, Role.OWNER)
 

@@ -15,9 +15,8 @@ from webapp.accounts.services import find_user
 
 @transaction.atomic
 def create_project(user: Any, name: str, personal: bool = False) -> Project:
-    project = Project.objects.create(name=name, personal_to=user if personal else None)
-    membership = project.memberships.create(user=user, role=Role.OWNER)
-    record(user, Action.MEMBERSHIP, f"Made the project, with {membership}", project)
+    project = Project.objects.create_for(user, name, personal)
+    record(user, Action.MEMBERSHIP, f"Made the project, with {user} as owner", project)
     return project
 
 

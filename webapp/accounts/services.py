@@ -12,7 +12,7 @@ from knox.models import AuthToken
 
 from nas_engine.errors import InputError
 from webapp.accounts.audit import record
-from webapp.accounts.models import Action, Project, Role
+from webapp.accounts.models import Action, Project
 from webapp.common.address import site_url
 
 
@@ -28,8 +28,7 @@ def add_user(name: str, admin: bool = False, by: Any = None) -> User:
     if User.objects.filter(username__iexact=name).exists():
         raise InputError(f"{name}: an account has that name in other capitals.")
     user.save()
-    project = Project.objects.create(name=name, personal_to=user)
-    project.memberships.create(user=user, role=Role.OWNER)
+    Project.objects.create_for(user, name, personal=True)
     record(by, Action.ACCOUNT, f"Invited {user}{' as an administrator' * admin}")
     return user
 
