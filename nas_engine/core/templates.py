@@ -34,6 +34,7 @@ def _environment(package: str) -> Environment:
         "of": counted,
         "plural": plural,
         "number": lambda value: "undefined" if value is None else f"{value:.3f}".replace("-", "−"),
+        "tick": lambda value: f"{float(f'{round(value, 9):.3g}') + 0:g}".replace("-", "−"),
         "markdown": lambda text: re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(text.split())),
         "data_url": data_url,
     }

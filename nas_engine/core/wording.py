@@ -2,7 +2,12 @@
 
 from collections.abc import Iterable
 
-IRREGULAR_PLURALS = {"study": "studies", "patient or lesion": "patients or lesions"}
+IRREGULAR_PLURALS = {
+    "study": "studies",
+    "class": "classes",
+    "quantity": "quantities",
+    "patient or lesion": "patients or lesions",
+}
 
 
 def plural(noun: str) -> str:

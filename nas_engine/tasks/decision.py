@@ -1,4 +1,4 @@
-"""From probabilities to one class."""
+"""From a model's outputs to its answer."""
 
 import numpy as np
 
@@ -13,17 +13,56 @@ class Decision(Value):
 
     positive: int
     threshold: float
-    # On the validation split. None where the threshold is the default.
+    # On the validation split. Both are None where the threshold is the default.
     target_sensitivity: float | None = None
+    target_specificity: float | None = None
+    chosen_after_test: bool = False
+
+    @property
+    def cutoffs(self) -> tuple[float, ...]:
+        """For each of two classes, the probability from which it is the answer."""
+        return (1 - self.threshold, self.threshold)[:: 1 if self.positive else -1]
+
+    @property
+    def reason(self) -> str:
+        targets = {"sensitivity": self.target_sensitivity, "specificity": self.target_specificity}
+        for name, target in targets.items():
+            if target is not None:
+                return f"set for a {name} of {100 * target:g}% on the validation scans"
+        return "its share of the validation scans, which weighs sensitivity and specificity alike"
+
+
+class FindingDecisions(Value):
+    """For each finding, a decision between absent and present."""
+
+    findings: tuple[Decision, ...]
+    chosen_after_test: bool = False
+
+    @property
+    def cutoffs(self) -> tuple[float, ...]:
+        return tuple(each.threshold for each in self.findings)
+
+
+class GradeCuts(Value):
+    """The expected grade, counted from 0, at which each grade after the first begins."""
+
+    cutoffs: tuple[float, ...]
     chosen_after_test: bool = False
 
 
-def decide(probabilities: np.ndarray, decision: Decision | None) -> np.ndarray:
+Rule = Decision | FindingDecisions | GradeCuts
+
+
+def decide(
+    probabilities: np.ndarray, decision: Decision | None, cutoffs: np.ndarray | None = None
+) -> np.ndarray:
+    """`cutoffs` has each row's own, where several models have answered."""
     if decision is None:
         return probabilities.argmax(1)
     others = probabilities.copy()
     others[:, decision.positive] = -1
-    flagged = probabilities[:, decision.positive] >= decision.threshold
+    threshold = decision.threshold if cutoffs is None else cutoffs[:, decision.positive]
+    flagged = probabilities[:, decision.positive] >= threshold
     return np.where(flagged, decision.positive, others.argmax(1))
 
 
@@ -40,30 +79,30 @@ def at_prevalence(labels: np.ndarray, positive: int) -> Decision:
     return Decision(positive=positive, threshold=share)
 
 
-def for_sensitivity(
-    probabilities: np.ndarray, labels: np.ndarray, positive: int, target: float
+def for_target(
+    probabilities: np.ndarray,
+    labels: np.ndarray,
+    positive: int,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
 ) -> Decision:
-    """The highest threshold that finds that share of the class."""
-    scores = probabilities[:, positive].astype(float)
-    of_class = np.sort(scores[labels == positive])[::-1]
-    if not len(of_class):
-        raise InputError("The validation split has no scan of that class to set a threshold on.")
-    last = of_class[max(int(np.ceil(target * len(of_class) - 1e-9)), 1) - 1]
+    """The highest threshold with that sensitivity, or else the lowest with that specificity."""
+    scores, is_positive = probabilities[:, positive].astype(float), labels == positive
+    if sensitivity is not None:
+        threshold = _keeping(scores, is_positive, sensitivity, "of that class")
+    elif specificity is not None:
+        threshold = 1 - _keeping(1 - scores, ~is_positive, specificity, "outside that class")
+    else:
+        return at_prevalence(labels, positive)
+    targets = {"target_sensitivity": sensitivity, "target_specificity": specificity}
+    return Decision.model_validate({"positive": positive, "threshold": threshold, **targets})
+
+
+def _keeping(scores: np.ndarray, chosen: np.ndarray, share: float, which: str) -> float:
+    """The highest cut that leaves that share of the chosen scores above it."""
+    ranked = np.sort(scores[chosen])[::-1]
+    if not len(ranked):
+        raise InputError(f"The validation split has no scan {which} to set a threshold on.")
+    last = ranked[max(int(np.ceil(share * len(ranked) - 1e-9)), 1) - 1]
     # Halfway to the next score, so that rounding cannot tip the last one over.
-    threshold = (last + scores[scores < last].max(initial=0)) / 2
-    return Decision(positive=positive, threshold=threshold, target_sensitivity=target)
-
-
-def in_words(decision: Decision | None, classes: list[str]) -> str:
-    if decision is None:
-        return "The answer is the most likely class."
-    rest = classes[1 - decision.positive] if len(classes) == 2 else "the likeliest other class"
-    reason = "its share of the validation scans, which weighs sensitivity and specificity alike"
-    if decision.target_sensitivity is not None:
-        target = 100 * decision.target_sensitivity
-        reason = f"set for a sensitivity of {target:g}% on the validation scans"
-    return (
-        f"The answer is “{classes[decision.positive]}” from a probability of "
-        f"{100 * decision.threshold:.3g}% up ({reason}), and otherwise "
-        + (f"“{rest}”." if len(classes) == 2 else f"{rest}.")
-    )
+    return (last + scores[scores < last].max(initial=0)) / 2

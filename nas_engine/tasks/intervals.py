@@ -21,6 +21,9 @@ class Estimate(Value):
     high: float
 
 
+Metrics = dict[str, Estimate | None]
+
+
 def bounded(
     value: float, resampled: np.ndarray, patients: int, low: float = 0, high: float = 1
 ) -> Estimate | None:
@@ -46,6 +49,14 @@ def positive(value: float, resampled: np.ndarray, patients: int) -> Estimate:
     return Estimate(value=value, low=value / factor, high=value * factor)
 
 
+def symmetric(value: float, resampled: np.ndarray, patients: int) -> Estimate | None:
+    """For what has no bounds: Student's."""
+    if not isfinite(value) or patients < 2:
+        return None
+    reach = stats.t.ppf(TAILS[1], patients - 1) * sqrt(_variance(resampled, patients))
+    return Estimate(value=value, low=value - reach, high=value + reach)
+
+
 def difference(first: Estimate, second: Estimate, resampled: np.ndarray) -> Estimate:
     """From both intervals and how the two rows of `resampled` vary together (the MOVER method)."""
     resampled = resampled[:, np.isfinite(resampled).all(0)]
@@ -65,4 +76,4 @@ def difference(first: Estimate, second: Estimate, resampled: np.ndarray) -> Esti
 
 def _variance(resampled: np.ndarray, patients: int) -> float:
     defined = resampled[np.isfinite(resampled)]
-    return float(defined.var()) * patients / (patients - 1) if patients > 1 else 0
+    return float(defined.var()) * patients / (patients - 1) if patients > 1 and len(defined) else 0

@@ -4,6 +4,8 @@ A resample is a weight for each patient, so any count over rows is one sparse pr
 that is undefined on a resample is NaN there.
 """
 
+from copy import copy
+
 import numpy as np
 from scipy import sparse
 
@@ -18,13 +20,22 @@ class Resamples:
     """Arrays have one column for each resample. Column 0 is the sample itself."""
 
     def __init__(self, rows: Predictions) -> None:
-        self.rows, self.patient_of = rows, np.unique(rows.groups, return_inverse=True)[1]
+        self.rows = rows
+        self.patients, self.patient_of = np.unique(rows.groups, return_inverse=True)
         patients, rng = rows.patient_count, np.random.default_rng(0)
         count = int(np.clip(MOST_WEIGHTS // patients, FEWEST_RESAMPLES, RESAMPLES))
         weights = np.ones((count + 1, patients), np.float32)
+        # Fewer draws vary more, in proportion.
+        draws = max(round(patients / rows.variance_factor), 1)
         for resample in weights[1:]:
-            resample[:] = np.bincount(rng.integers(patients, size=patients), minlength=patients)
+            resample[:] = np.bincount(rng.integers(patients, size=draws), minlength=patients)
         self.weights = np.ascontiguousarray(weights.T)
+
+    def of(self, rows: Predictions) -> "Resamples":
+        """The same draws, for other rows of these patients."""
+        part = copy(self)
+        part.rows, part.patient_of = rows, np.searchsorted(self.patients, rows.groups)
+        return part
 
     def counts(self, bins: np.ndarray, size: int, values: np.ndarray | None = None) -> np.ndarray:
         """The sum of `values`, or the number of rows, in each bin."""
@@ -33,6 +44,7 @@ class Resamples:
         table = sparse.csr_array((values.astype(np.float32), (bins, self.patient_of)), shape)
         return (table @ self.weights).astype(float)
 
+    @np.errstate(invalid="ignore")
     def mean(self, values: np.ndarray) -> np.ndarray:
         everyone = np.zeros(len(values), int)
         return (self.counts(everyone, 1, values) / self.counts(everyone, 1))[0]
