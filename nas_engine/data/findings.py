@@ -10,7 +10,7 @@ from pydantic import BaseModel
 EXAMPLES_IN_SUMMARY = 20
 FINDINGS_IN_SUMMARY = 60
 # Quoted values, and words that hold a number or a path: what differs between lines of one cause.
-_PARTICULARS = re.compile(r"(?<!\w)'[^']*'|(?<![^\s(])[^\s(),;]*(?:\d(?![D-])|/|\.\w)[^\s(),;]*")
+PARTICULARS = re.compile(r"(?<!\w)'[^']*'|(?<![^\s(])[^\s(),;]*(?:\d(?![D-])|/|\.\w)[^\s(),;]*")
 
 
 class Finding(BaseModel):
@@ -43,11 +43,11 @@ class Report:
         self._add(_Rank.NOTE, line, line)
 
     def skip(self, name: str, cause: str, topic: str | None = None) -> None:
-        topic = topic or f"Skipped, because {_PARTICULARS.sub('…', cause)}"
+        topic = topic or f"Skipped, because {PARTICULARS.sub('…', cause)}"
         self._add(_Rank.SKIPPED, topic, f"{name}: skipped, because {cause}")
 
     def remark(self, name: str, text: str, topic: str | None = None) -> None:
-        topic = topic or f"Kept, but {_PARTICULARS.sub('…', text)}"
+        topic = topic or f"Kept, but {PARTICULARS.sub('…', text)}"
         self._add(_Rank.REMARK, topic, f"{name}: {text}")
 
     def _add(self, rank: _Rank, topic: str, line: str) -> None:

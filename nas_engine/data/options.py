@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from nas_engine.core.validation import Group, setting
+from nas_engine.tasks.target import TaskName
 
 Side = Annotated[int, Field(ge=8, le=1024)]
 Axis = Literal["axial", "coronal", "sagittal"]
@@ -13,6 +14,7 @@ Crop = Literal["none", "mask", "centre", "box"]
 Box = tuple[int, int, int, int]  # left, top, right, bottom; right and bottom lie just outside
 
 PATIENT_MARK = "{patient}"
+USUAL_SLICES = 32  # of a whole scan
 
 
 def _text(title: str) -> Any:
@@ -46,8 +48,17 @@ class ImportOptions(Group):
     file_column: str | None = _text("File column")
     """The column that names each scan or its folder. Empty: a usual name."""
     label_column: str | None = _text("Label column")
-    """The column that holds the class to predict, or a 0/1 column for each class with commas
-    between. Empty: a usual name. Type none to take the classes from folders."""
+    """The column that holds the class to predict, or a 0/1 column for each class or finding with
+    commas between. Empty: a usual name. Type none to take the classes from folders."""
+    task: TaskName | None = setting(None, "Task")
+    """What to predict: one of several classes, several findings at once (multi-label), an ordered
+    grade (ordinal) or a number (regression). Empty: classes, unless the labels leave a doubt."""
+    grades: str | None = _text("Grades in order")
+    """For ordinal: the grades from the lowest up, with commas between. Empty: by their numbers, or
+    by usual words such as mild and severe."""
+    empty_findings: Literal["unknown", "absent"] | None = setting(None, "Empty cells")
+    """For multi-label: what an empty cell in a finding's column means. Empty: unknown, so it is
+    left out of training and scoring."""
     class_folder: str | None = _text("A class folder")
     """The name of any one class's folder, such as benign. The folders at its depth are the
     classes."""
@@ -88,9 +99,10 @@ class ImportOptions(Group):
     column."""
     last_slice_column: str | None = _text("Last slice column")
     """The column with each volume's last slice. Empty: a usual name. Type none to use no column."""
-    kinds: str | None = _text("Kind of scan")
-    """Where the files hold several kinds, such as PET and CT or MRI sequences: the one to use, as
-    the import lists it. Type none if they are really all of one kind."""
+    kinds: str | None = _text("Kinds of scan")
+    """Where the files hold several kinds, such as PET and CT or MRI sequences: those to use, as the
+    import lists them. Several, with commas between, become the channels of one scan. Type none if
+    they are really all of one kind."""
     path_contains: str | None = _text("Only scans whose path contains")
     """Keeps the scans with this text in their file or folder name, such as frontal."""
     units: Literal["SUV", "HU"] | None = setting(None, "Unit of the values")
@@ -165,6 +177,11 @@ class Preprocessing(Group):
     """End of the range. This slice is included."""
     pixel_mm: float | None = setting(None, "Pixel size in mm", 0.01, 100)
     """The common grid for volumes. Leave it empty to fit the training scans."""
+    whole_scans: bool = setting(True, "Whole scans")
+    """A network sees all of a volume at once. Off, and in a search over cells, it sees one slice at
+    a time, and its answers are averaged."""
+    scan_slices: int | None = setting(None, "Slices of a whole scan", 2, 512)
+    """How many slices each volume is resampled to. Leave it empty to have it chosen for you."""
 
     @field_validator("image_size", mode="before")
     @classmethod
@@ -193,9 +210,27 @@ class Preprocessing(Group):
             raise ValueError("a first and a last slice go with the slice choice called range")
         return self
 
+    def store_key(self) -> str:
+        """Equal for settings that prepare the same pixels."""
+        unused = set() if self.whole_scans else {"whole_scans", "scan_slices"}
+        return self.model_dump_json(include=Preprocessing.model_fields.keys() - unused)
+
     @property
     def box(self) -> Box | None:
         if self.crop_box is None:
             return None
         left, top, right, bottom = map(int, self.crop_box.split(","))
         return left, top, right, bottom
+
+
+class Folding(Group):
+    """How patients are dealt into the folds of a cross-validation."""
+
+    folds: int | None = setting(None, "Folds", 2, 50)
+    """Repeat the whole search in this many folds, so that every patient is scored by a model that
+    never saw them. The searches share the budget. A test split that came with the data stays
+    sealed. Empty: one split."""
+    fold_column: str | None = _text("Fold column")
+    """A column of the sheet, such as the hospital. Each of its values is then left out in turn."""
+    fold_repeats: int = setting(1, "Fold repeats", 1, 20)
+    """How often the patients are dealt into folds anew."""

@@ -20,6 +20,19 @@ def manifest_from_format_1(stored: Stored) -> Stored:
     return stored | {"reader_version": 1}
 
 
+def manifest_from_format_2(stored: Stored) -> Stored:
+    """It did not say whether its test split was given. Any sign of that keeps the split sealed."""
+    tested = [case["file"] for case in stored["cases"] if case["split"] == "test"]
+    names = " ".join([*tested, *stored["sheets"]]).casefold()
+    is_given = "split_column" in stored["mapping"] or "test" in names or "holdout" in names
+    return stored | {"test_is_given": is_given}
+
+
+def store_from_format_2(stored: Stored) -> Stored:
+    """Its labels were always its classes."""
+    return stored | {"format_version": 3, "labels": stored["classes"], "target": {}}
+
+
 def _as_utf8(name: str | None) -> str | None:
     with suppress(UnicodeError):
         return name and unicodedata.normalize("NFC", name.encode("cp437").decode())

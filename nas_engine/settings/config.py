@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from nas_engine.core.validation import Group, setting
-from nas_engine.data.options import Preprocessing
+from nas_engine.data.options import Folding, Preprocessing
 
 Flips = Literal["none", "horizontal", "both"]
 BASELINE_NAMES = r"vgg8|vgg11|vgg16|vgg16-imagenet|caclassnet|timm:\w[\w.-]*"
@@ -40,10 +40,11 @@ class Search(Group):
     """How new networks are proposed. race compares pretrained starts with one from scratch, and
     then changes the winner. The random ones are controls."""
     select_by: Literal["auc", "loss", "accuracy"] = setting("auc", "Select by")
-    """The validation score that decides which network is best."""
+    """The validation score that decides which network is best. For regression it is always the
+    loss, which is the mean absolute error."""
     score_slices: bool = setting(False, "Score slices")
-    """Compare networks on single slices, not on whole volumes. The model's own scores always
-    count volumes."""
+    """Train and compare networks on single slices, not on whole volumes. The model's own scores
+    always count volumes."""
     search_fraction: float = setting(1, "Share of data", 0.01, 1)
     """The share of the training images used before final training."""
     search_epochs: int = setting(4, "Epochs a trial", 1, 10000)
@@ -157,7 +158,8 @@ class Final(Group):
     ensemble: bool = setting(True, "Ensemble")
     """The model averages all finalists. Off: it is the best one alone."""
     retrains: int = setting(0, "Retrainings", 0, 50)
-    """Train the winner anew on this many random splits, to show how its score varies."""
+    """Train the winner anew on this many random splits, to show how its validation score varies.
+    Those patients chose the network, so this is no cross-validation: that is Folds."""
 
 
 class Optimiser(Group):
@@ -168,7 +170,7 @@ class Optimiser(Group):
     schedule: Literal["one-cycle", "cosine", "constant"] = setting("one-cycle", "Schedule")
     """The learning rate rises and falls (one-cycle), only falls (cosine), or stays."""
     batch_size: int | None = setting(None, "Batch size", 2, 4096)
-    """Images in a step. Empty: 32, or 64 from 4,096 images up."""
+    """Images in a step. Empty: 32, or 64 from 4,096 images up; fewer of whole scans."""
     momentum: float = setting(0.9, "Momentum", 0, 0.999)
     """SGD's momentum, or Adam's first beta."""
     weight_decay: float | None = setting(None, "Weight decay", 0, 1)
@@ -191,7 +193,7 @@ class Augmentation(Group):
     shift_pixels: int | None = setting(None, "Shift in pixels", 0, 512)
     """The largest move in pixels, used in place of Shift."""
     zoom: float = setting(0.15, "Zoom", 0, 0.5)
-    """0.1 scales training images by 0.9 to 1.1."""
+    """0.1 scales training images by 0.9 to 1.1. Whole scans get a third of it."""
     brightness: float = setting(0.15, "Brightness", 0, 0.9)
     """Colour photographs are made lighter or darker by up to this share. Grey scans never are."""
     tint: float = setting(0.07, "Tint", 0, 0.9)
@@ -247,7 +249,16 @@ class Baselines(Group):
     """Units in its second dense layer."""
 
 
+class Evidence(Folding):
+    """Cross-validation and simple rivals"""
+
+    rival_columns: str | None = setting(None, "Columns to compare with", max_length=2000)
+    """Columns of the sheet, such as age and sex, with commas between. A linear model of them is
+    scored alone and together with the network, to show whether the scan adds anything."""
+
+
 class Settings(
+    Evidence,
     Baselines,
     Augmentation,
     Optimiser,
@@ -264,6 +275,7 @@ class Settings(
 
 GROUPS: dict[str, type[BaseModel]] = {
     "Budget": Budget,
+    str(Evidence.__doc__): Evidence,
     "Images": Preprocessing,
     **{str(group.__doc__): group for group in (Search, Pretrained, HillClimbing, Evolution)},
     **{str(group.__doc__): group for group in (Final, Optimiser, Augmentation, Baselines)},

@@ -9,7 +9,7 @@ from nas_engine.settings.config import Settings
 # Parts of `auto` that neither paper has.
 _AS_IN_THE_PAPERS = {
     **{"start_convolutions": 1, "start_stride": 1, "average_flips": False},
-    **{"pretrained": False, "brightness": 0, "tint": 0, "balance": 0},
+    **{"pretrained": False, "brightness": 0, "tint": 0, "balance": 0, "whole_scans": False},
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "auto": {"minutes": 10},
@@ -149,5 +149,7 @@ def _check_together(settings: Settings) -> None:
         raise SettingError("final_epochs", "it can be empty only when minutes is set.")
     if not settings.operation_mutation + settings.state_mutation + settings.identity_mutation:
         raise SettingError("operation_mutation", "at least one mutation needs a chance above 0.")
+    if settings.fold_repeats > 1 and (settings.fold_column or not settings.folds):
+        raise SettingError("fold_repeats", "it applies to folds that are drawn at random.")
     if settings.model and settings.compare:
         raise SettingError("compare", "it applies to a search, not to a fixed network.")

@@ -144,9 +144,8 @@ def imported(source, **options):
 
 
 def prepared(source, out, manifest=None, **choices):
-    prepare(
-        source, manifest or imported(source), Preprocessing(**{"image_size": 8, **choices}), out
-    )
+    preprocessing = Preprocessing(**{"image_size": 8, "whole_scans": False, **choices})
+    prepare(source, manifest or imported(source), preprocessing, out)
     return Store(out)
 
 

@@ -207,7 +207,7 @@ def test_medmnist_grey_colour_and_3d(tmp_path, shape, rows):
 
 
 @pytest.mark.parametrize(
-    ("labels", "cause"), [(np.zeros((22, 14)), "multi-label"), (np.full(22, None), "not safe")]
+    ("labels", "cause"), [(np.full((22, 14), 2), "not all 0 or 1"), (np.full(22, None), "not safe")]
 )
 def test_medmnist_refusals(tmp_path, labels, cause):
     with pytest.raises(InputError, match=cause):

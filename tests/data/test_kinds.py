@@ -38,12 +38,11 @@ def test_each_kind_is_listed_and_can_be_chosen_with_its_masks(tmp_path, scan, ma
         assert all(case.group in case.mask for case in manifest.cases)
 
 
-def test_a_kind_that_is_absent_or_two_at_once_are_refused(tmp_path):
+def test_a_kind_that_is_absent_is_refused(tmp_path):
     build(tmp_path, each("{case}/{kind}.nii", ["pet", "ct"]), labels=LABELS)
     with pytest.raises(InputError, match=r"no scans of the kind 'T2'. It has CT, PET"):
         imported(tmp_path, kinds="T2")
-    with pytest.raises(InputError, match="one kind of scan"):
-        imported(tmp_path, kinds="PET,CT")
+    assert len(imported(tmp_path, kinds="PET,CT").cases) == 8
     assert len(imported(tmp_path, kinds="none").cases) == 16
 
 

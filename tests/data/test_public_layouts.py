@@ -183,8 +183,9 @@ def test_chexpert_a_column_for_each_finding(tmp_path):
 
     sheets = {"train": rows("train", P[:9], (0, 1, 2)), "valid": rows("valid", P[9:], (0, 1))}
     names = [row.split(",")[0] for sheet in sheets.values() for row in sheet[1:]]
-    manifest = answered(build(tmp_path, names, **sheets), "Edema", "Leave")
+    manifest = answered(build(tmp_path, names, **sheets), "Edema:", "Leave")
     assert facts(manifest) == (24, ["0", "1"], 12)
+    assert facts(answered(tmp_path, "findings at once")) == (33, ["Edema", "Effusion"], 12)
 
 
 @pytest.mark.parametrize(

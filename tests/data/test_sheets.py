@@ -190,7 +190,7 @@ def test_two_flags_where_neither_means_nevus(root):
     sheet(root / "truth.csv", "image_id,melanoma,seborrheic_keratosis", *flags)
     assert imported(root).classes == ["melanoma", "nevus", "seborrheic_keratosis"]
     sheet(root / "truth.csv", "image_id,melanoma,seborrheic_keratosis", "001,1,1", *flags[1:])
-    with pytest.raises(InputError, match="exactly one class"):
+    with pytest.raises(InputError, match="task=multi-label"):
         imported(root)
 
 

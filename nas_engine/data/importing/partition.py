@@ -1,7 +1,7 @@
 """Giving every scan its split, with no patient and no copy on both sides."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from nas_engine.data.labels.drafts import Draft
 from nas_engine.data.manifest import SPLITS, number_groups
 from nas_engine.data.options import ImportOptions
 from nas_engine.data.questions import Choice, Question
+from nas_engine.tasks.task import Task
 
 _LARGEST_CLUSTER = 1 / 3  # of a class's patients; a larger one would unbalance the split
 _OTHER_LABEL = "Identical scans with different labels"
@@ -68,35 +69,50 @@ def all_for_testing(scans: list[Probed]) -> list[Probed]:
     return scans
 
 
-def partition(scans: list[Probed], options: ImportOptions, report: Report) -> list[Probed]:
+def partition(
+    scans: list[Probed], task: Task[Any], options: ImportOptions, report: Report
+) -> list[Probed]:
     scans = _without_contradictions(scans, report)
     drafts = [scan.draft for scan in scans]
-    _check_classes(drafts)
+    _check_classes(drafts, task)
     given, near = {draft.split for draft in drafts}, _near_copies(scans)
     if given == {None}:
-        _draw(drafts, near, options, with_test=True)
+        _draw(drafts, near, task, options, with_test=True)
     elif "val" not in given and "train" in given:
-        _draw([draft for draft in drafts if draft.split == "train"], near, options, with_test=False)
+        _draw([d for d in drafts if d.split == "train"], near, task, options, with_test=False)
         report.note("No validation split was given, so one was drawn from training.")
     scans = _without_leaks(scans, near, report)
     drafts = [scan.draft for scan in scans]
-    _check_sides(drafts, options, report)
+    _check_sides(drafts, task, options, report)
+    _mark_clusters(drafts, near, task)
     _report_near_copies(drafts, near, report)
     _report_shared_headers(drafts, report)
     return scans
 
 
-def _check_classes(drafts: list[Draft]) -> None:
+def _check_classes(drafts: list[Draft], task: Task[Any]) -> None:
     labels = {draft.label for draft in drafts}
     if len(labels) < 2:
-        found = f"only the class '{labels.pop()}'" if labels else "no labelled scan to use"
-        raise InputError(f"at least two classes are needed, but it has {found}.")
+        one, two = ("class", "classes") if task.is_exclusive else ("label", "different labels")
+        found = f"only the {one} '{labels.pop()}'" if labels else "no labelled scan to use"
+        raise InputError(f"at least two {two} are needed, but it has {found}.")
+
+
+def _strata(drafts: list[Draft], task: Task[Any]) -> np.ndarray:
+    """Numbered from 0. Classes go by their names, so that no order of them changes a split."""
+    labels = [draft.label for draft in drafts]
+    heaps = labels if task.is_exclusive else task.strata(task.encoded(labels))
+    return np.unique(heaps, return_inverse=True)[1]
 
 
 def _draw(
-    drafts: list[Draft], near: list[NearCopy], options: ImportOptions, with_test: bool
+    drafts: list[Draft],
+    near: list[NearCopy],
+    task: Task[Any],
+    options: ImportOptions,
+    with_test: bool,
 ) -> None:
-    names, labels = np.unique([draft.label for draft in drafts], return_inverse=True)
+    labels = _strata(drafts, task)
     totals = np.bincount(labels)
     plan = [(options.val_per_class, options.val_share)]
     if with_test:
@@ -106,20 +122,32 @@ def _draw(
     )
     if (short := np.flatnonzero(targets.sum(axis=0) >= totals)).size:
         raise InputError(
-            f"the class '{names[short[0]]}' has {totals[short[0]]} scans, too few for the "
-            "validation and test counts and some to train on."
+            f"the class '{drafts[(labels == short[0]).argmax()].label}' has {totals[short[0]]} "
+            "scans, too few for the validation and test counts and some to train on."
         )
-    groups = number_groups([draft.group for draft in drafts])
+    groups, links = number_groups([draft.group for draft in drafts]), _links(drafts, near)
     sides = splits.draw(labels, np.array(groups), targets, options.split_seed)
-    places = {draft.name: at for at, draft in enumerate(drafts)}
-    names_linked = ((copy.one.name, copy.other.name) for copy in near)
-    links = [(places[a], places[b]) for a, b in names_linked if a in places and b in places]
     if any(sides[one] != sides[other] for one, other in links):
         sides = splits.draw(
             labels, _with_copies(groups, links, labels), targets, options.split_seed
         )
     for draft, side in zip(drafts, sides, strict=True):
         draft.split = SPLITS[side]
+
+
+def _links(drafts: list[Draft], near: list[NearCopy]) -> list[tuple[int, int]]:
+    places = {draft.name: at for at, draft in enumerate(drafts)}
+    names_linked = ((copy.one.name, copy.other.name) for copy in near)
+    return [(places[a], places[b]) for a, b in names_linked if a in places and b in places]
+
+
+def _mark_clusters(drafts: list[Draft], near: list[NearCopy], task: Task[Any]) -> None:
+    """For later splits, such as folds."""
+    if links := _links(drafts, near):
+        groups = number_groups([draft.group for draft in drafts])
+        wider = _with_copies(groups, links, _strata(drafts, task))
+        for at in {at for link in links for at in link}:
+            drafts[at].cluster = int(wider[at])
 
 
 def _with_copies(groups: list[int], links: list[tuple[int, int]], labels: np.ndarray) -> np.ndarray:
@@ -188,26 +216,31 @@ def _without_leaks(scans: list[Probed], near: list[NearCopy], report: Report) ->
     return [scan for scan in scans if scan.draft.name not in leaks]
 
 
-def _check_sides(drafts: list[Draft], options: ImportOptions, report: Report) -> None:
-    counts = Counter((draft.split, draft.label) for draft in drafts)
-    labels = sorted({draft.label for draft in drafts})
+def _check_sides(
+    drafts: list[Draft], task: Task[Any], options: ImportOptions, report: Report
+) -> None:
+    counts = Counter((d.split, name) for d in drafts for name in task.names_in(d.label))
+    labels, present = sorted({name for _, name in counts}), {draft.split for draft in drafts}
     absent = {split: [label for label in labels if not counts[split, label]] for split in SPLITS}
     if absent["train"]:
-        raise InputError(f"the training split has no scan of the class {some(absent['train'])}.")
-    if absent["val"] == labels:
+        raise InputError(
+            f"the training split has no scan of the {task.noun} {some(absent['train'])}."
+        )
+    if "val" not in present:
         raise InputError(
             "there are too few patients to set any aside for validation: each class needs at "
             f"least two. The classes found are {some(labels)}, and the patients "
             f"{some(sorted({draft.group for draft in drafts if draft.group})) or 'are not known'}."
         )
-    if absent["test"] == labels:
+    if "test" not in present:
         report.warn("There is no test split, so no final score can be given.")
     for split, wanted in zip(
         SPLITS[1:], (options.val_per_class, options.test_per_class), strict=True
     ):
-        if absent[split] and absent[split] != labels:
-            report.warn(f"The {split} split lacks the class {some(absent[split])}.")
-        if wanted and (off := [label for label in labels if counts[split, label] != wanted]):
+        if absent[split] and split in present:
+            report.warn(f"The {split} split lacks the {task.noun} {some(absent[split])}.")
+        off = [label for label in labels if counts[split, label] != wanted]
+        if wanted and off and task.is_exclusive:
             report.note(
                 f"Keeping patients whole, the {split} split could not get exactly {wanted} scans "
                 f"of the class {some(off)}."

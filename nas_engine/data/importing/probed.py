@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from nas_engine.data.labels.drafts import Draft
-from nas_engine.data.manifest import Case, Depth, Grid, MaskFile
+from nas_engine.data.manifest import Case, Depth, Grid, Measures, NamedFile
 from nas_engine.data.value_range import ValueRange
 
 
@@ -24,6 +26,10 @@ class Probed:
     mask_digest: int | None
     sketch: bytes | None  # None for a blank scan
     notes: tuple[str, ...]
+    file_bytes: int | None
+    whole: Measures
+    region: Measures | None
+    extent: np.ndarray | None  # a volume's lowest and highest corner in the patient, in mm
 
     def as_case(self) -> Case:
         """Its entry in the manifest, once it has a split."""
@@ -39,9 +45,17 @@ class Probed:
             extra=draft.extra,
             parts=draft.item.parts,
             mask_parts=draft.mask.parts if draft.mask else (),
-            more_masks=tuple(MaskFile(name=m.name, parts=m.parts) for m in draft.more_masks),
+            more_masks=tuple(NamedFile(name=m.name, parts=m.parts) for m in draft.more_masks),
             structures=self.structures,
             grid=self.grid,
             value_range=self.value_range,
             digest=self.digest.hex(),
+            other_kinds=tuple(
+                NamedFile(name=d.name, parts=d.item.parts) for d in draft.other_kinds
+            ),
+            cluster=draft.cluster,
+            sides=self.size,
+            file_bytes=self.file_bytes,
+            whole=self.whole,
+            region=self.region,
         )

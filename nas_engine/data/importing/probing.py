@@ -10,7 +10,7 @@ from nas_engine.core.errors import InputError
 from nas_engine.core.parallel import in_parallel
 from nas_engine.core.progress import Progress
 from nas_engine.data.findings import Report
-from nas_engine.data.importing import duplicates, label_maps
+from nas_engine.data.importing import duplicates, label_maps, measures
 from nas_engine.data.importing.probed import Probed
 from nas_engine.data.importing.uniformity import alike
 from nas_engine.data.labels.drafts import Draft
@@ -18,6 +18,7 @@ from nas_engine.data.manifest import READER_VERSION, Grid
 from nas_engine.data.options import ImportOptions
 from nas_engine.data.readers import colour, masks
 from nas_engine.data.readers.items import Item
+from nas_engine.data.readers.medmnist import Arrays
 from nas_engine.data.readers.reading import ScanFiles
 from nas_engine.data.readers.regions import Marks
 from nas_engine.data.readers.scan import BLANK, Scan
@@ -89,6 +90,10 @@ def _probe(source: Source, draft: Draft, options: ImportOptions) -> Probed | str
         mask_digest=None if region is None else zlib.crc32(np.packbits(region).data),
         sketch=None if is_blank else duplicates.sketch(scan),
         notes=notes,
+        file_bytes=None if isinstance(source, Arrays) else sum(map(source.size, draft.item.files)),
+        whole=measures.of_scan(scan),
+        region=None if region is None else measures.of_region(scan, region),
+        extent=scan.extent,
     )
 
 

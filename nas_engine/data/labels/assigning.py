@@ -8,10 +8,11 @@ from pathlib import Path
 from nas_engine.core.errors import InputError
 from nas_engine.core.wording import some
 from nas_engine.data.findings import Report
+from nas_engine.data.labels.bundles import as_one, bundled
 from nas_engine.data.labels.classes import settle_labels
 from nas_engine.data.labels.drafts import Draft
 from nas_engine.data.labels.headings import in_words
-from nas_engine.data.labels.kinds import Kinds, choose_kind, kinds_by_name
+from nas_engine.data.labels.kinds import Kinds, choose_kinds, kinds_by_name, wants_several
 from nas_engine.data.labels.levels import Layout
 from nas_engine.data.labels.pairing import attach_masks
 from nas_engine.data.labels.patients import settle_patients
@@ -29,7 +30,7 @@ class Labelled:
 
     drafts: list[Draft]
     sheets: Sheets = field(default_factory=Sheets)
-    kinds: Kinds = field(default_factory=lambda: Kinds({}, None))
+    kinds: Kinds = field(default_factory=lambda: Kinds({}, []))
     labels_from: str = ""
     patients_from: str = ""
 
@@ -52,12 +53,37 @@ def label_scans(
         draft.label = "" if draft.name in sheets.rejected else draft.label
     _split_by_lists(drafts, sheets, report)
     patients_from = settle_patients(drafts, layout, classes, sheets, options, report)
-    labelled, unlabelled = _labelled(drafts, sheets, report)
-    labelled, kinds = choose_kind(labelled, kinds_by_name(labelled), options, report)
     masks = [mask for mask in found.masks if mask.name not in named_masks]
-    attach_masks(labelled + unlabelled, masks, kinds.chosen, report)
+    if wants_several(options):
+        joined, kinds = _joined(drafts, masks, options, report)
+        labelled, _ = _labelled(joined, sheets, report)
+    else:
+        labelled, unlabelled = _labelled(drafts, sheets, report)
+        labelled, kinds = choose_kinds(labelled, kinds_by_name(labelled), options, report)
+        attach_masks(labelled + unlabelled, masks, kinds.chosen, report)
     labels_from = in_words(sheets.label_column) if sheets.label_column else "class folders"
     return Labelled(labelled, sheets, kinds, labels_from, patients_from)
+
+
+def _joined(
+    drafts: list[Draft], masks: list[Item], options: ImportOptions, report: Report
+) -> tuple[list[Draft], Kinds]:
+    """One scan for each study that has every kind. A sheet need name only one of its files."""
+    found = kinds_by_name(drafts)
+    by_name = {draft.name: kind or "" for draft, kind in zip(drafts, found, strict=True)}
+    drafts, kinds = choose_kinds(drafts, found, options, report)
+    attach_masks(drafts, masks, kinds.chosen, report)
+    bundles, joined = bundled(drafts, by_name, kinds.chosen), []
+    for name, cause in bundles.lacking.items():
+        report.warn(
+            f"{name}: skipped, because {cause}", "Skipped, because a kind of scan is missing"
+        )
+    for bundle in bundles.whole:
+        if lead := as_one(bundle):
+            joined.append(lead)
+        else:
+            report.skip(bundle[0].name, f"its label or split is not that of {bundle[1].name}")
+    return joined, kinds
 
 
 def _unstacked_if_named(found: Found, tables: Tables) -> Found:

@@ -15,7 +15,7 @@ from nas_engine.data.questions import Choice, Question, commonest
 _CODE = re.compile(r"-?\d+|true|false|yes|no")
 _ALWAYS_JOINS = re.compile(r"[|;]")
 _MAY_JOIN = re.compile(r"[,+/&]| and |(?<=\d) (?=\d)")
-_UNCERTAIN = re.compile(
+UNCERTAIN = re.compile(
     r"uncertain|unsure|not sure|unknown|unclear|undetermined|inconclusive|maybe|tbd|pending|"
     r"missing|unlabel+ed|unsorted|unclassified|ungradable|excluded?|pred|unk|n\.d|[?'-]{2,}|"
     r"\[?not (?:available|reported|applicable|known|done|given|assessed|evaluated)\]?"
@@ -32,7 +32,7 @@ def settle_classes(
     for same in _unify(drafts):
         report.note(f"These spellings are taken to be one class: {some(same)}.")
     if from_sheet:
-        drafts = _without_placeholders(drafts, options, report)
+        drafts = without_placeholders(drafts, options, report)
     if options.finding:
         _one_finding(drafts, options.finding)
     original = dict(sorted(Counter(draft.label for draft in drafts).items()))
@@ -54,7 +54,7 @@ def _unify(drafts: list[Draft]) -> list[list[str]]:
     return [same for same in found if len(same) > 1]
 
 
-def _without_placeholders(
+def without_placeholders(
     drafts: list[Draft], options: ImportOptions, report: Report
 ) -> list[Draft]:
     """Competitions hide their test labels behind one value."""
@@ -111,7 +111,7 @@ def _missing_labels(labels: set[str], renames: dict[str, str], report: Report) -
     return dict.fromkeys(doubtful, "") if are_codes else {}
 
 
-def _findings(labels: set[str]) -> dict[str, list[str]]:
+def findings_in(labels: set[str]) -> dict[str, list[str]]:
     """The findings that each label joins. `Gleason 3+4` and `ER+/PR-` are one each."""
 
     def parts(label: str, separator: re.Pattern[str]) -> list[str]:
@@ -131,7 +131,7 @@ def _findings(labels: set[str]) -> dict[str, list[str]]:
 
 
 def _one_finding(drafts: list[Draft], asked: str) -> None:
-    findings = _findings({draft.label for draft in drafts})
+    findings = findings_in({draft.label for draft in drafts})
     names = {spelling_key(name): name for each in sorted(findings.values()) for name in each}
     if not (name := names.get(spelling_key(asked))):
         raise InputError(
@@ -139,14 +139,14 @@ def _one_finding(drafts: list[Draft], asked: str) -> None:
         )
     for draft in drafts:
         has_it = spelling_key(name) in map(spelling_key, findings[draft.label])
-        if has_it or not _UNCERTAIN.fullmatch(spelling_key(draft.label)):
+        if has_it or not UNCERTAIN.fullmatch(spelling_key(draft.label)):
             draft.label = name if has_it else f"no {name}"
 
 
 def _without_joined(
     drafts: list[Draft], answered: set[str], options: ImportOptions, report: Report
 ) -> list[Draft]:
-    findings = _findings({draft.label for draft in drafts})
+    findings = findings_in({draft.label for draft in drafts})
     joined = {
         label
         for label, each in findings.items()
@@ -162,9 +162,9 @@ def _without_joined(
     counts = Counter(name for draft in drafts for name in findings[draft.label])
     raise Question(
         f"{len(several):,} scans have several findings in one label: "
-        f"{commonest(draft.label for draft in several)}. A model gives each scan one class. "
-        "What should it learn?",
+        f"{commonest(draft.label for draft in several)}. What should a model learn?",
         [
+            Choice.of("Every finding, each as present or absent.", task="multi-label"),
             Choice.of("Single findings: leave those scans out.", joined_findings="skip"),
             Choice.of("Each combination as a class of its own.", joined_findings="classes"),
             *(
@@ -198,7 +198,7 @@ def _ask_about_uncertain(
 
 
 def _means_uncertain(label: str, others: list[str], from_sheet: bool) -> bool:
-    if _UNCERTAIN.fullmatch(label) or (from_sheet and _UNCERTAIN_IN_SHEET.fullmatch(label)):
+    if UNCERTAIN.fullmatch(label) or (from_sheet and _UNCERTAIN_IN_SHEET.fullmatch(label)):
         return True
     if label == "-1" and not any(re.search(r"\d", other) for other in others):
         return True

@@ -9,11 +9,13 @@ from nas_engine.data.labels.drafts import Draft
 from nas_engine.data.labels.headings import in_words, rank_as
 from nas_engine.data.labels.kind_names import is_sequence, kind_in
 from nas_engine.data.labels.levels import Layout, Level, Looks, are_alike, determines
-from nas_engine.data.labels.rows import UNFLAGGED, Sheets
+from nas_engine.data.labels.marks import holds_marks
+from nas_engine.data.labels.rows import Sheets
 from nas_engine.data.labels.spelling import plain_number, spelling_key
 from nas_engine.data.labels.vocabulary import PATIENT_ID, is_covariate, names_a_finding
 from nas_engine.data.options import ImportOptions, is_declined
 from nas_engine.data.questions import Choice, Question, commonest
+from nas_engine.tasks.findings import NO_FINDING
 
 _MAY_BE_CLASSES = (Looks.FINDINGS, Looks.WORDS, Looks.NUMBERS)
 _MOST_CLASS_FOLDERS = 50
@@ -92,6 +94,12 @@ def _column_choices(columns: Columns) -> list[Choice]:
     ]
 
 
+def _findings_choice(columns: Columns) -> list[Choice]:
+    names = [n for n, values in columns.items() if holds_marks(values) and not is_covariate(n)]
+    text = f"all of these findings at once: {some(names)}"
+    return [Choice.of(text, task="multi-label", label_column=", ".join(names))] if names[1:] else []
+
+
 def _ask_for_column(levels: list[Level], sheets: Sheets, columns: Columns) -> None:
     """Beside a sheet with no known label heading, class folders count only if it has no rival."""
     folders = [
@@ -102,8 +110,9 @@ def _ask_for_column(levels: list[Level], sheets: Sheets, columns: Columns) -> No
     if folders and not _has_rival(folders, columns):
         return
     text = f"no column of {some(sheets.files)} is clearly the label. Choose the label column."
-    if choices := _column_choices(columns) + list(map(_folder_choice, folders)):
-        raise Question(f"{text} Each scan needs exactly one class.", choices)
+    choices = _findings_choice(columns) + _column_choices(columns)
+    if choices := choices + list(map(_folder_choice, folders)):
+        raise Question(text, choices)
     raise InputError(f"{text} The columns are {some(sheets.columns, 30)}.")
 
 
@@ -130,7 +139,11 @@ def _check_sheet(
     labels, heading = [draft.label for draft in drafts], str(sheets.label_column)
     own = Choice.of(f"{in_words(heading)}: {commonest(labels)}", label_column=heading)
     rivals = {name: values for name, values in columns.items() if not is_covariate(name)}
-    if not options.label_column and UNFLAGGED in labels and rivals:
+    if (
+        not (options.label_column or options.task == "multi-label")
+        and NO_FINDING in labels
+        and rivals
+    ):
         raise Question(
             f"no column of {some(sheets.files)} is clearly the label. Which one is it?",
             [*_column_choices(rivals), own],
@@ -171,7 +184,7 @@ def _are_classes(level: Level, labels: list[str], heading: str, columns: Columns
     if level.looks is not Looks.WORDS and not is_few:
         return False
     is_site = any(is_covariate(n) and are_alike(level.names, v) for n, v in columns.items())
-    is_doubtful = rank_as("label", heading) == 1 or UNFLAGGED in labels
+    is_doubtful = rank_as("label", heading) == 1 or NO_FINDING in labels
     return _nearly_alike(level.names, labels) or (is_doubtful and not is_site)
 
 

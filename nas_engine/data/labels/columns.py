@@ -8,6 +8,7 @@ from nas_engine.core.errors import InputError
 from nas_engine.core.wording import some
 from nas_engine.data.labels import headings
 from nas_engine.data.labels.headings import heading_key, is_heading
+from nas_engine.data.labels.marks import holds_marks
 from nas_engine.data.labels.names import NameIndex
 from nas_engine.data.labels.spelling import plain_number, split_named
 from nas_engine.data.labels.tables import Table
@@ -27,6 +28,8 @@ class Columns:
     second_group: str | None  # lesion ids, for the rows that have no patient id
     kept: list[str]
     withheld: list[str]  # columns that would identify a person
+    # Where each of `flags` is a finding of its own: what an empty cell means.
+    empty_findings: str | None = None
 
     @property
     def has_labels(self) -> bool:
@@ -92,9 +95,11 @@ def map_columns(
     if not table.head:
         roles = _roles_by_values(table, roles, options)
     rest = [column for column in table.columns if column not in roles.values()]
-    flags = headings.chosen_flags(options, rest)
+    flags, is_multi_label = headings.chosen_flags(options, rest), options.task == "multi-label"
+    if is_multi_label and "label" in roles and holds_marks(table.values(roles["label"])):
+        flags = [roles.pop("label")]
     if "label" not in roles and not options.label_column and not options.class_folder:
-        flags = _flags(table, rest)
+        flags = finding_columns(table, rest) if is_multi_label else _flags(table, rest)
     if twice := next(filter(table.is_ambiguous, [file_column, *flags]), None):
         raise InputError(f"{table.name}: it has two columns called '{twice}'. Rename one.")
     rest = [column for column in rest if column not in flags]
@@ -103,7 +108,8 @@ def map_columns(
     kept = [column for column in rest if column not in withheld]
     lesions = (column for column in kept if headings.rank_as("group", column) == 1)
     second_group = None if options.group_column else next(lesions, None)
-    return Columns(roles, index, flags, second_group, kept, withheld)
+    empty_findings = (options.empty_findings or "unknown") if is_multi_label else None
+    return Columns(roles, index, flags, second_group, kept, withheld, empty_findings)
 
 
 def _column_for(role: str, table: Table, files: NameIndex, options: ImportOptions) -> str | None:
@@ -211,6 +217,10 @@ def _file_candidates(table: Table, options: ImportOptions) -> list[list[str]]:
 
 def _texts(values: list[str]) -> set[str]:
     return {value for value in values if value and not _NUMBER.fullmatch(value)}
+
+
+def finding_columns(table: Table, columns: list[str]) -> list[str]:
+    return [c for c in columns if not is_covariate(c) and holds_marks(table.values(c))]
 
 
 def _flags(table: Table, columns: list[str]) -> list[str]:

@@ -16,6 +16,8 @@ class Draft:
     more_masks: tuple[Item, ...] = ()  # of further lesions; the scan's region is their union
     slices: tuple[int, int] | None = None
     extra: dict[str, str] = field(default_factory=dict)
+    other_kinds: tuple["Draft", ...] = ()  # its further channels
+    cluster: int | None = None  # shared with its near copies
 
     @property
     def name(self) -> str:

@@ -1,7 +1,8 @@
-"""Keeping PET from CT and one MRI sequence from another: a dataset holds one kind of scan."""
+"""Telling PET from CT and one MRI sequence from another, so that they are never pooled."""
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nas_engine.core.errors import InputError
@@ -16,14 +17,19 @@ from nas_engine.data.labels.kind_names import (
     is_sequence,
     kind_in,
     kind_of_modality,
+    without_kind,
 )
 from nas_engine.data.labels.spelling import spelling_key, words_of
+from nas_engine.data.manifest import Channel
 from nas_engine.data.options import ImportOptions, is_declined, listed
 from nas_engine.data.questions import Choice, Question
 from nas_engine.data.readers.discovery import shared_depth, without_extension
+from nas_engine.data.readers.items import Item
 
 _OTHER = "other"
 _IN_UNIT = {"SUV": ("SUV", "PET"), "HU": ("CT",)}
+_SAME = {"SUV": "PET"}
+_MEASURED_SEQUENCES = ("ADC", "T1map", "T2map")
 _LATER_T = re.compile(r"(?<![a-z0-9])t[03-9](?![a-z0-9])", re.I)
 _AIR_HU = -900
 _LEAST_SHARE = 0.1
@@ -33,7 +39,7 @@ _FEWEST_PATIENTS = 3
 @dataclass(frozen=True)
 class Kinds:
     counts: dict[str, int]
-    chosen: str | None
+    chosen: list[str]
 
 
 def kinds_by_name(drafts: list[Draft]) -> list[str | None]:
@@ -131,43 +137,86 @@ def kinds_by_values(lowest: list[float]) -> list[str | None]:
     return ["not CT" if positive else "CT" for positive in has_no_negatives]
 
 
-def choose_kind(
+def kind_among(item: Item, kinds: Sequence[str]) -> str | None:
+    """Which of a model's kinds one scan is, with no cohort to tell it by."""
+    path = without_extension(item.name).split("/")
+    channel, named = CHANNEL.search(path[-1]), _named(Draft(item), path)
+    if channel and not named:
+        named = f"channel {int(channel[1])}"
+    words = set(words_of(f"{' '.join(path)} {item.description}"))
+    # Such as arterial and venous, which are both CT by their headers.
+    by_words = [k for k in kinds if not kind_in(k) and set(words_of(k)) <= words]
+    same = [kind for kind in kinds if _SAME.get(kind, kind) == _SAME.get(named or "", named)]
+    return next(iter(by_words if len(by_words) == 1 else same), None)
+
+
+def choose_kinds(
     drafts: list[Draft], kinds: list[str | None], options: ImportOptions, report: Report
 ) -> tuple[list[Draft], Kinds]:
-    """The scans of the one kind that is meant. The others go in the report."""
+    """The scans of the kinds that are meant. The others go in the report."""
     counts = dict(sorted(Counter(filter(None, kinds)).items()))
-    if not counts or is_declined(options.kinds):
-        return drafts, Kinds(counts, None)
+    if is_declined(options.kinds) or not (counts or wants_several(options)):
+        return drafts, Kinds(counts, [])
     chosen = _chosen(counts, options) or _only_sensible(counts, options)
-    if chosen is None:
+    if not chosen:
         raise _which_kind(drafts, kinds, counts)
     for draft, kind in zip(drafts, kinds, strict=True):
-        if kind != chosen:
-            cause = f"its kind of scan is {kind}, not {chosen}"
+        if kind not in chosen:
+            cause = f"its kind of scan is {kind}, not {' or '.join(chosen)}"
             report.skip(draft.name, cause, f"Skipped, because {cause}")
-    kept = [draft for draft, kind in zip(drafts, kinds, strict=True) if kind == chosen]
+    kept = [draft for draft, kind in zip(drafts, kinds, strict=True) if kind in chosen]
     return kept, Kinds(counts, chosen)
 
 
-def _chosen(counts: dict[str, int], options: ImportOptions) -> str | None:
-    if not (names := listed(options.kinds)):
-        return None
+def wants_several(options: ImportOptions) -> bool:
+    return len(listed(options.kinds)) > 1
+
+
+def channel_of(kind: str, units: str | None) -> Channel:
+    is_mri = kind == "MR" or (is_sequence(kind) and kind not in _MEASURED_SEQUENCES)
+    return Channel(name=kind, units=units, is_relative=is_mri and not units)
+
+
+def unit_for(kind: str, declared: str | None) -> str | None:
+    """Among several kinds, a declared unit is that of the kind which can have it."""
+    return declared if kind in _IN_UNIT.get(declared or "", ()) else None
+
+
+def is_pet(kind: str | None) -> bool:
+    return kind in _IN_UNIT["SUV"]
+
+
+def _chosen(counts: dict[str, int], options: ImportOptions) -> list[str]:
     known = {spelling_key(kind): kind for kind in counts}
     found = []
-    for name in names:
+    for name in listed(options.kinds):
         spelt = (known.get(spelling_key(text or "")) for text in (name, kind_in(name)))
         if not (kind := next(filter(None, spelt), None)):
-            raise InputError(f"it has no scans of the kind '{name}'. It has {some(counts, 20)}.")
+            has = f"It has {some(counts, 20)}" if counts else "Its files' names tell no kinds apart"
+            raise InputError(f"it has no scans of the kind '{name}'. {has}.")
         found.append(kind)
-    if len(set(found)) > 1:
-        raise InputError(f"a model takes one kind of scan. Choose one of {some(found, 20)}.")
-    return found[0]
+    return list(dict.fromkeys(found))
 
 
-def _only_sensible(counts: dict[str, int], options: ImportOptions) -> str | None:
-    scans = [kind for kind in counts if kind not in (FIELD_MAP, LABEL_MAP)] or list(counts)
-    declared = (kind for kind in _IN_UNIT.get(options.units or "", ()) if kind in counts)
-    return scans[0] if len(scans) == 1 else next(declared, None)
+def _only_sensible(counts: dict[str, int], options: ImportOptions) -> list[str]:
+    declared = [kind for kind in _IN_UNIT.get(options.units or "", ()) if kind in counts]
+    return scans if len(scans := _real(counts)) == 1 else declared[:1]
+
+
+def _real(counts: dict[str, int]) -> list[str]:
+    return [kind for kind in counts if kind not in (FIELD_MAP, LABEL_MAP)] or list(counts)
+
+
+def _shares_kinds(drafts: list[Draft], kinds: list[str | None]) -> bool:
+    """Whether some patient or study has scans of two kinds."""
+    owners = [draft.group or study_of(draft.name) for draft in drafts]
+    return len(set(zip(owners, kinds, strict=True))) > len(set(owners))
+
+
+def study_of(name: str) -> str:
+    """A scan's path without its kind."""
+    parts = map(without_kind, without_extension(name).casefold().split("/"))
+    return "/".join(filter(None, parts))
 
 
 def _which_kind(drafts: list[Draft], kinds: list[str | None], counts: dict[str, int]) -> Question:
@@ -179,11 +228,19 @@ def _which_kind(drafts: list[Draft], kinds: list[str | None], counts: dict[str, 
     # Headers cannot be mistaken, and hardly can the usual words beside each other in one patient.
     each = {(d.group, kind) for d, kind in zip(drafts, kinds, strict=True) if kind_in(kind or "")}
     is_sure = len(each) > len(dict(each)) > 1 or any(draft.item.modality for draft in drafts)
+    volumes = {kind for d, kind in zip(drafts, kinds, strict=True) if d.item.is_heavy}
+    # PET leads, so that its mask and its slices are the ones that count.
+    together = sorted(
+        (k for k in _real(counts) if k in volumes - {_OTHER}), key=lambda k: not is_pet(k)
+    )
+    if together[1:] and _shares_kinds(drafts, kinds):
+        text = f"{some(together, 20)} together, as the channels of one scan."
+        choices.append(Choice.of(text, kinds=",".join(together)))
     if not is_sure:
         choices.append(Choice.of("They are really all of one kind: use them all.", kinds="none"))
     return Question(
         f"it holds {len(counts)} kinds of scan ({some(counts, 20)}), which must not be pooled. "
-        "Which one should be used?",
+        "Which should be used?",
         choices,
         {"kinds": counts},
     )

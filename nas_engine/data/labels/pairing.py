@@ -99,7 +99,7 @@ def are_one_region(masks: list[Item]) -> bool:
     return len({_FINAL_NUMBER.sub("", without_extension(mask.name)) for mask in masks}) == 1
 
 
-def attach_masks(drafts: list[Draft], masks: list[Item], kind: str | None, report: Report) -> None:
+def attach_masks(drafts: list[Draft], masks: list[Item], kinds: list[str], report: Report) -> None:
     """Give each scan that the sheet gave no mask the ones that are named after it."""
     pairs = pair_masks([draft.item for draft in drafts], masks)
     used: set[str] = set()
@@ -117,7 +117,7 @@ def attach_masks(drafts: list[Draft], masks: list[Item], kind: str | None, repor
             )
     strays = []
     for mask in (mask for mask in masks if mask.name not in used):
-        if kind and kind_in_path(mask.name) not in (None, kind):
+        if kinds and kind_in_path(mask.name) not in (None, *kinds):
             report.skip(mask.name, "it is the mask of another kind of scan")
         else:
             strays.append(mask.name)

@@ -12,6 +12,7 @@ from nas_engine.data.labels.columns import Columns
 from nas_engine.data.labels.drafts import Draft
 from nas_engine.data.labels.headings import heading_key
 from nas_engine.data.labels.kind_names import kind_in_path
+from nas_engine.data.labels.marks import findings_label
 from nas_engine.data.labels.names import Ambiguous, NameIndex, is_own_name
 from nas_engine.data.labels.spelling import (
     NO_VALUE,
@@ -25,8 +26,8 @@ from nas_engine.data.manifest import SplitName
 from nas_engine.data.options import ImportOptions
 from nas_engine.data.questions import Choice, Question, commonest
 from nas_engine.data.readers.items import Item
+from nas_engine.tasks.findings import NO_FINDING
 
-UNFLAGGED = "none of these"
 # Not "NA" or "None": those are real class names.
 _NO_LABEL = {"", "?", "n/a", "#n/a", "nan", "#ref!", "#value!", "#name?", "#div/0!"}
 # The class that a published sheet format means by raising none of its flags.
@@ -59,13 +60,16 @@ class Sheet:
         if not (flags := self.columns.flags):
             labels = self.values("label") or [""] * len(self.table.rows)
             return ["" if label.casefold() in _NO_LABEL else label for label in labels]
-        unflagged = _UNFLAGGED.get(tuple(sorted(map(str.lower, flags))), UNFLAGGED)
+        rows = zip(*map(self.table.values, flags), strict=True)
+        if empty := self.columns.empty_findings:
+            return [findings_label(flags, cells, empty) for cells in rows]
+        unflagged = _UNFLAGGED.get(tuple(sorted(map(str.lower, flags))), NO_FINDING)
 
         def label(cells: tuple[str, ...]) -> str:
             raised = (flag for flag, c in zip(flags, cells, strict=True) if plain_number(c) == "1")
             return ("|".join(raised) or unflagged) if any(cells) else ""
 
-        return list(map(label, zip(*map(self.table.values, flags), strict=True)))
+        return list(map(label, rows))
 
     def find(self, name: str, row: Cells | None = None) -> list[Item]:
         """Where a name fits several scans, the row's other cells or this sheet's place choose."""

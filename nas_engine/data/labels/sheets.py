@@ -189,7 +189,7 @@ def _describe(said: Sheets, sheet: Sheet, report: Report) -> None:
     said.flags = said.flags or columns.flags
     if not table.head:
         report.note(f"{table.name}: it has no header row, so its columns are known by number.")
-    if columns.flags:
+    if columns.flags and not columns.empty_findings:
         report.note(
             f"{table.name}: the classes come from the 0/1 columns {some(columns.flags, 12)}. "
             "If those are not the classes, choose the label column, or type none to use folders."

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from statistics import fmean, median
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from nas_engine.core.errors import InputError
 from nas_engine.core.wording import some
-from nas_engine.data.manifest import Case, Manifest
-from nas_engine.data.options import Preprocessing
+from nas_engine.data.folds import Fold, deal
+from nas_engine.data.manifest import Case, Channel, Manifest, NamedFile
+from nas_engine.data.options import USUAL_SLICES, Preprocessing
 from nas_engine.data.preparing.framing import Framing, Request
 from nas_engine.data.readers.reading import ScanFiles
+from nas_engine.data.readers.regions import NamedFiles
 from nas_engine.data.readers.scan import VIEW_AXES
 from nas_engine.data.readers.sources import Source
 from nas_engine.data.value_range import common_range
@@ -17,6 +21,9 @@ from nas_engine.data.value_range import common_range
 # With fewer volumes than this giving a voxel size, true scale would cost too many of the others.
 _LEAST_WITH_SCALE = 2 / 3
 _USUAL_STRUCTURES = 5
+# A whole scan's slices are about this many pixels thick, and their count a multiple of the fewest.
+_SLICE_IN_PIXELS = 2
+_FEWEST_SLICES, _MOST_SLICES = 4, 48
 
 
 def fit_framing(manifest: Manifest, choices: Preprocessing) -> Framing:
@@ -49,19 +56,47 @@ def fit_framing(manifest: Manifest, choices: Preprocessing) -> Framing:
         structure=manifest.options.structure,
         usual_structures=() if manifest.options.structure else _usual_structures(manifest),
     )
-    return framing.model_copy(update={"pixel_mm": _pixel_mm(manifest, framing, choices.pixel_mm)})
+    framing = framing.model_copy(
+        update={"pixel_mm": _pixel_mm(manifest, framing, choices.pixel_mm)}
+    )
+    is_whole = choices.whole_scans and manifest.has_volumes
+    kinds = manifest.channel_kinds or [Channel(name=manifest.kind or "", units=manifest.units)]
+    update: dict[str, Any] = {"kinds": tuple(kinds)} if is_whole or kinds[1:] else {}
+    if is_whole:
+        update |= _depth(manifest, framing, choices.scan_slices)
+    return framing.model_copy(update=update)
 
 
 def images_per_scan(manifest: Manifest, choices: Preprocessing) -> float:
     """About how many slices a scan gives, known without decoding any."""
-    framing, counts = fit_framing(manifest, choices), []
-    axis = VIEW_AXES[framing.slice_axis][0]
-    for case in manifest.cases:
-        if case.grid:
-            span = case.slices if framing.slice_choice == "sheet" else framing.slice_range
-            shape = (framing.slice_choice == "mask" and case.grid.mask_shape) or case.grid.shape
-            counts.append(span[1] - span[0] + 1 if span else shape[axis])
-    return fmean(counts or [1])
+    framing = fit_framing(manifest, choices)
+    if framing.slices or not framing.volumes:
+        return 1
+    return fmean(_slice_count(case, framing) for case in manifest.cases)
+
+
+def _slice_count(case: Case, framing: Framing) -> int:
+    assert case.grid
+    span = case.slices if framing.slice_choice == "sheet" else framing.slice_range
+    shape = (framing.slice_choice == "mask" and case.grid.mask_shape) or case.grid.shape
+    return span[1] - span[0] + 1 if span else shape[VIEW_AXES[framing.slice_axis][0]]
+
+
+def _depth(manifest: Manifest, framing: Framing, chosen: int | None) -> dict[str, Any]:
+    """A whole scan's slices and their spacing, at which every training region fits."""
+    cases = [c for c in manifest.cases if c.split == "train" and not lacks(c, framing)]
+    counts = [_slice_count(case, framing) for case in cases] or [_FEWEST_SLICES]
+    wanted, axis, deepest = (
+        float(min(max(counts), USUAL_SLICES)),
+        VIEW_AXES[framing.slice_axis][0],
+        None,
+    )
+    if framing.pixel_mm and cases:
+        steps = (case.grid.spacing[axis] for case in cases if case.grid and case.grid.spacing)
+        deepest = max(count * step for count, step in zip(counts, steps, strict=True))
+        wanted = deepest / framing.pixel_mm / _SLICE_IN_PIXELS
+    slices = chosen or min(_FEWEST_SLICES * max(round(wanted / _FEWEST_SLICES), 1), _MOST_SLICES)
+    return {"slices": slices, "slice_mm": deepest and deepest / slices}
 
 
 def lacks(case: Case, framing: Framing) -> str | None:
@@ -71,6 +106,15 @@ def lacks(case: Case, framing: Framing) -> str | None:
     if framing.pixel_mm and case.grid and not case.grid.has_scale:
         return "voxel size"
     return "slice range" if framing.slice_choice == "sheet" and case.slices is None else None
+
+
+def folds_of(manifest: Manifest, choices: Any) -> list[Fold]:
+    """Of the scans that a run with these `Preprocessing` and `Folding` choices can use."""
+    if not (choices.folds or choices.fold_column):
+        return []
+    framing = fit_framing(manifest, choices)
+    usable = [at for at, case in enumerate(manifest.cases) if not lacks(case, framing)]
+    return deal(manifest, choices, np.array(usable))
 
 
 def framing_notes(manifest: Manifest, framing: Framing) -> list[str]:
@@ -84,15 +128,17 @@ def framing_notes(manifest: Manifest, framing: Framing) -> list[str]:
 
 
 def request_for(source: Source, case: Case, framing: Framing) -> Request:
+    def named(files: tuple[NamedFile, ...]) -> tuple[NamedFiles, ...]:
+        return tuple((ScanFiles(source, each.parts or [each.name]), each.name) for each in files)
+
     return Request(
         scan=ScanFiles(source, case.parts or [case.file]),
         name=case.file,
         mask=ScanFiles(source, case.mask_parts or [case.mask]) if case.mask else None,
         mask_name=case.mask or "",
         slices=case.slices if framing.slice_choice == "sheet" else None,
-        more_masks=tuple(
-            (ScanFiles(source, mask.parts or [mask.name]), mask.name) for mask in case.more_masks
-        ),
+        more_masks=named(case.more_masks),
+        other_kinds=named(case.other_kinds),
         structures=case.structures,
     )
 

@@ -10,9 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from nas_engine.core.errors import InputError
 from nas_engine.core.wording import some
-from nas_engine.data.manifest import READER_VERSION, Depth
+from nas_engine.data.manifest import READER_VERSION, Channel, Depth
 from nas_engine.data.messages import naming
 from nas_engine.data.options import Axis, Box, Crop
+from nas_engine.data.preparing.aligning import aligned, typical_value
+from nas_engine.data.preparing.resampling import grid_over, resampled
 from nas_engine.data.readers import masks
 from nas_engine.data.readers.colour import is_colourful
 from nas_engine.data.readers.reading import ScanFiles
@@ -30,9 +32,23 @@ Window = tuple[float, float, float, float]  # left, top, right, bottom; may over
 
 @dataclass(frozen=True)
 class Loaded:
-    images: np.ndarray  # n × height × width × channels, not normalised
-    slice_numbers: list[int] | None
+    # Not normalised. A row for each picture or slice, or one for a whole scan, with channels last.
+    images: np.ndarray
+    slice_numbers: list[int] | None  # of the rows, where they are slices
     notes: tuple[str, ...] = ()  # what the user should know about this scan
+    # Of a whole scan: for each plane, the nearest slice of the file. None where it is padding.
+    plane_numbers: list[int | None] | None = None
+
+    def planes(self) -> tuple[np.ndarray, list[int] | None]:
+        """As 2D images to show, with the slice that each is of."""
+        if self.plane_numbers is None:
+            return self.images, self.slice_numbers
+        shown = [at for at, number in enumerate(self.plane_numbers) if number]
+        return self.images[0, shown], list(filter(None, self.plane_numbers))
+
+    def place_among_planes(self, at: int) -> int:
+        """Of a row, or of a whole scan's plane."""
+        return at if self.plane_numbers is None else sum(map(bool, self.plane_numbers[:at]))
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,7 @@ class Request:
     more_masks: tuple[NamedFiles, ...] = ()  # the region is the union of all the masks
     structures: tuple[str, ...] = ()  # the names to draw, where an import has settled them
     structure: str | None = None  # a choice of structure that overrules the model's
+    other_kinds: tuple[NamedFiles, ...] = ()  # its further channels
 
 
 class Framing(BaseModel):
@@ -76,10 +93,23 @@ class Framing(BaseModel):
     value_range: ValueRange | None = None  # to which scans of other bit depths are brought
     structure: str | None = None  # as it was chosen at import
     usual_structures: tuple[str, ...] = ()  # those that were taken where none was chosen
+    # What a whole scan is resampled to. Without a count, each slice is an image of its own.
+    slices: int | None = None
+    slice_mm: float | None = None  # None stretches the chosen slices to that count
+    # Of whole scans, and of volumes with several kinds. The first one's grid and mask count.
+    kinds: tuple[Channel, ...] = ()
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        return (*([self.slices] if self.slices else []), self.height, self.width)
+
+    @property
+    def has_several_kinds(self) -> bool:
+        return len(self.kinds) > 1
 
     @property
     def is_photograph(self) -> bool:
-        return self.channels == 3
+        return self.channels == 3 and not self.has_several_kinds
 
     @property
     def is_lit(self) -> bool:
@@ -99,6 +129,9 @@ class Framing(BaseModel):
             wanted = self._window(size, region, request.box)
             window, notes = self._on_grid(wanted, scan)
             factor, offset = self._to_common_range(scan)
+        if self.kinds:
+            loaded = self._resampled(request, scan, region, window, numbers)
+            return replace(loaded, notes=scan.notes + mask_notes + notes + loaded.notes)
         fill = 0.0 if scan.depth == "8-bit" else float(scan.pixels.min())
         if numbers[-1] - numbers[0] + 1 == len(numbers):
             chosen = np.s_[numbers[0] - 1 : numbers[-1]]
@@ -115,6 +148,63 @@ class Framing(BaseModel):
         notes = scan.notes + mask_notes + notes
         return Loaded(self._coloured(images), numbers if self.volumes else None, notes)
 
+    def _resampled(
+        self,
+        request: Request,
+        lead: Scan,
+        region: np.ndarray | None,
+        window: Window,
+        numbers: list[int],
+    ) -> Loaded:
+        """Every kind on one grid: that of a whole scan, or the first kind's own slices."""
+        first, last, count = (
+            numbers[0] - 1,
+            numbers[-1],
+            self.slices or numbers[-1] - numbers[0] + 1,
+        )
+        depth: float = last - first
+        if self.slice_mm and lead.spacing:
+            depth = count * self.slice_mm / lead.spacing[VIEW_AXES[self.slice_axis][0]]
+        starts = np.array([(first + last - depth) / 2, window[1], window[0]])
+        stops = np.array([starts[0] + depth, window[3], window[2]])
+        grid = grid_over(starts, stops, shape := (count, self.height, self.width))
+        places = grid[0, 3] + grid[0, 0] * np.arange(count)
+        is_chosen = np.abs(places + 0.5 - (first + last) / 2) < (last - first + grid[0, 0]) / 2
+        kept = np.broadcast_to(is_chosen[:, None, None, None], (*shape, 1))
+        if self.blank_outside_mask and region is not None:
+            kept = kept & (resampled(region[..., None], grid, shape, 0) > 0.5)
+        channels: list[np.ndarray] = []
+        notes: list[str] = []
+        # One at a time, so that only two of the scans are ever in memory.
+        for kind, (files, name) in zip(
+            self.kinds, [(None, request.name), *request.other_kinds], strict=True
+        ):
+            with naming(name):
+                scan = self.read_kind(files, kind, request.is_new) if files else lead
+                values = aligned(scan, lead, self.slice_axis, grid, shape)
+            channels.append(np.where(kept, values, scan.pixels.min()) / typical_value(scan, kind))
+            notes += scan.notes if files else ()
+        images = np.concatenate(channels, -1)
+        images = images if self.has_several_kinds else self._coloured(images)
+        if not self.slices:
+            return Loaded(images[np.array(numbers) - numbers[0]], numbers, tuple(notes))
+        if last - first > depth + 1:
+            notes.append(f"only the middle {depth:.0f} of its slices fit the model's view")
+        nearest = np.rint(places).clip(first, last - 1).astype(int) + 1
+        planes = [int(n) if chosen else None for n, chosen in zip(nearest, is_chosen, strict=True)]
+        return Loaded(images[None], None, tuple(notes), planes)
+
+    def read_kind(
+        self, files: ScanFiles, kind: Channel | None, is_new: bool, least_side: int | None = None
+    ) -> Scan:
+        scan = files.read(self.frame, least_side, version=self.reader_version)
+        units = kind.units if kind else self.units
+        self._check_kind(scan, units)
+        if is_new:
+            self._check_looks(scan)
+        is_ct = units == "HU" or (kind is not None and kind.name == "CT")
+        return _with_air_around(scan) if is_ct and self.reader_version > 1 else scan
+
     def _read(self, request: Request) -> tuple[Scan, np.ndarray | None, tuple[str, ...]]:
         """The scan; and where the mask is used, its region in the chosen view and any notes."""
         marks = None
@@ -122,12 +212,10 @@ class Framing(BaseModel):
             files = [(request.mask, request.mask_name), *request.more_masks]
             marks = Marks(files, self.frame, self.reader_version)
         with naming(request.name):
-            least_side = self._least_side(marks, request.box)
-            scan = request.scan.read(self.frame, least_side, version=self.reader_version)
-            self._check_kind(scan)
-            if request.is_new:
-                self._check_looks(scan)
-        scan = self._with_air_around(scan)
+            if len(request.other_kinds) != max(len(self.kinds) - 1, 0):
+                raise InputError(self._kinds_wanted())
+            least_side, kind = self._least_side(marks, request.box), next(iter(self.kinds), None)
+            scan = self.read_kind(request.scan, kind, request.is_new, least_side)
         if marks is None:
             return scan, None, ()
         wanted = request.structure or self.structure
@@ -142,11 +230,11 @@ class Framing(BaseModel):
             return side
         return marks.least_side(side) if self.crop == "mask" and marks and not box else None
 
-    def _with_air_around(self, scan: Scan) -> Scan:
-        """Converters keep the padding around a CT, and drop the tag that marks it."""
-        if self.reader_version < 2 or self.units != "HU" or scan.pixels.min() > _BELOW_ANY_MATTER:
-            return scan
-        return replace(scan, pixels=np.where(scan.pixels > _BELOW_ANY_MATTER, scan.pixels, AIR_HU))
+    def _kinds_wanted(self) -> str:
+        if not self.has_several_kinds:
+            return "it has several kinds of scan, but the model takes one"
+        names = " and ".join(kind.name for kind in self.kinds)
+        return f"the model takes {names} together. Give a folder or zip that holds them all"
 
     def _to_common_range(self, scan: Scan) -> tuple[float, float]:
         if self.value_range and scan.value_range:
@@ -156,14 +244,14 @@ class Framing(BaseModel):
             raise InputError(f"it holds float values, but the model was trained on {bits} bits")
         return 1.0, 0.0
 
-    def _check_kind(self, scan: Scan) -> None:
+    def _check_kind(self, scan: Scan, units: str | None) -> None:
         if scan.is_volume != self.volumes:
             kinds = {True: "a volume", False: "a 2D picture"}
             raise InputError(
                 f"it is {kinds[scan.is_volume]}, but the model takes {kinds[self.volumes]}"
             )
-        if scan.units and self.units and scan.units != self.units:
-            raise InputError(f"it is in {scan.units}, but the model was trained on {self.units}")
+        if scan.units and units and scan.units != units:
+            raise InputError(f"it is in {scan.units}, but the model was trained on {units}")
         if depths_clash(scan.depth, self.depth):
             raise InputError(
                 f"it holds {scan.depth} values, but the model was trained on {self.depth} values"
@@ -172,7 +260,7 @@ class Framing(BaseModel):
     def _check_looks(self, scan: Scan) -> None:
         if scan.is_blank:
             raise InputError(BLANK)
-        if self.channels == 1 and is_colourful(scan.pixels):
+        if not self.is_photograph and is_colourful(scan.pixels):
             raise InputError("it is a colour picture, but the model was trained on grey scans")
         if not (self.takes_grey or scan.is_colour):
             raise InputError("it is grey, but the model was trained on colour pictures alone")
@@ -249,6 +337,13 @@ class Framing(BaseModel):
             return np.repeat(images, self.channels // images.shape[-1], axis=-1)
         grey = images @ _LUMA
         return np.rint(grey).astype(np.uint8) if images.dtype == np.uint8 else grey
+
+
+def _with_air_around(scan: Scan) -> Scan:
+    """Converters keep the padding around a CT, and drop the tag that marks it."""
+    if scan.pixels.min() > _BELOW_ANY_MATTER:
+        return scan
+    return replace(scan, pixels=np.where(scan.pixels > _BELOW_ANY_MATTER, scan.pixels, AIR_HU))
 
 
 def _misfit(box: Box, rows: int, columns: int) -> str:

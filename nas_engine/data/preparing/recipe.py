@@ -37,10 +37,13 @@ class Recipe(Framing):
             wants.append("its mask or a range of slices")
         if self.slice_choice == "sheet":
             wants.append("a range of slices")
+        names = " and ".join(kind.name for kind in self.kinds)
+        together = f"Give each patient's {names} together. " * self.has_several_kinds
         if not wants:
-            return ""
+            return together.strip()
         trained_on = "crops" if crops else "chosen slices"
-        return f"This model was trained on {trained_on}, so a scan needs {', and '.join(wants)}."
+        needed = ", and ".join(wants)
+        return f"{together}This model was trained on {trained_on}, so a scan needs {needed}."
 
     def load(
         self,
@@ -73,10 +76,11 @@ class Recipe(Framing):
             return self.render(replace(request, structure=structure))
 
     def normalise(self, images: np.ndarray) -> np.ndarray:
-        """From n × H × W × C as loaded to the network's float32 n × C × H × W."""
-        scaled = images.transpose(0, 3, 1, 2).astype(np.float32, order="C")
-        scaled -= np.array(self.mean, np.float32)[:, None, None]
-        scaled /= np.array(self.std, np.float32)[:, None, None]
+        """From images as loaded to the network's: float32, with the channels second."""
+        scaled = np.moveaxis(images, -1, 1).astype(np.float32, order="C")
+        by_channel = (-1, *[1] * (images.ndim - 2))
+        scaled -= np.array(self.mean, np.float32).reshape(by_channel)
+        scaled /= np.array(self.std, np.float32).reshape(by_channel)
         return scaled
 
     def check_given(self, has_mask: bool, has_box: bool = False, has_slices: bool = False) -> None:

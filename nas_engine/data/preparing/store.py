@@ -4,6 +4,7 @@ import json
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,11 @@ from nas_engine.data.preparing.fitting import fit_framing, framing_notes, lacks,
 from nas_engine.data.preparing.framing import Framing, Loaded
 from nas_engine.data.preparing.recipe import Recipe
 from nas_engine.data.readers.reading import open_source
-from nas_engine.data.upgrades import join_store_format_1
+from nas_engine.data.upgrades import join_store_format_1, store_from_format_2
 from nas_engine.tasks.registry import task_for
+from nas_engine.tasks.target import Target
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _INDEX, _IMAGES, _ROWS = "store.json", "images", "rows.npy"
 _NOTES_KEPT = 50
 _VALUES_AT_ONCE = 2**22
@@ -32,14 +34,17 @@ _VALUES_AT_ONCE = 2**22
 
 @dataclass(frozen=True)
 class Split:
-    images: np.ndarray  # N × H × W × C, memory-mapped, not normalised
-    labels: np.ndarray  # index into the store's classes
+    images: np.ndarray  # N × the recipe's sides × C, memory-mapped, not normalised
+    labels: np.ndarray  # as the store's task encodes them
     groups: np.ndarray  # patient number, comparable across splits
-    cases: np.ndarray  # index into the manifest's cases; a volume gives several rows
-    slice_numbers: np.ndarray  # counted from 1; 0 for a 2D picture
+    cases: np.ndarray  # index into the manifest's cases; a volume may give a row for each slice
+    slice_numbers: np.ndarray  # counted from 1; 0 for a picture or a whole scan
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def rows_of(self, cases: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.cases, cases))
 
 
 class Store:
@@ -49,22 +54,34 @@ class Store:
         if (index := json.loads((path / _INDEX).read_bytes()))["format_version"] == 1:
             join_store_format_1(path / _INDEX)
             index = json.loads((path / _INDEX).read_bytes())
+        if index["format_version"] == 2:
+            index = store_from_format_2(index)
         if index["format_version"] != FORMAT_VERSION:
             raise InputError("This data was prepared by another version. Prepare it again.")
         self.path = path
         self.recipe = Recipe.model_validate(index["recipe"])
         self.classes: list[str] = index["classes"]
-        self.task = task_for(self.classes)
+        self.task = task_for(self.classes, Target(**index["target"]))
+        self._labels = self.task.encoded(index["labels"])  # each different one, once
         self.fingerprint: str = index["fingerprint"]
         self.notes: list[str] = index["notes"]  # scans that were left out or did not fit
         self.counts: list[int] = index["counts"]  # of each split's images
+        self._recipes: dict[bytes, Recipe] = {}
 
     def split(self, name: SplitName, through: SplitName | None = None) -> Split:
         """One split, or all from that one `through` another."""
         start = sum(self.counts[: SPLITS.index(name)])
         stop = sum(self.counts[: SPLITS.index(through or name) + 1])
         images = _mapped(self.path, self.recipe, stop)[start:]
-        return Split(images, *np.load(self.path / _ROWS)[:, start:stop])
+        labels, *columns = np.load(self.path / _ROWS)[:, start:stop]
+        return Split(images, self._labels[labels], *columns)
+
+    def recipe_of(self, rows: np.ndarray) -> Recipe:
+        """With the mean and standard deviation of other rows than the training split's."""
+        if (key := rows.tobytes()) not in self._recipes:
+            mean, std = _statistics(_mapped(self.path, self.recipe, rows.max() + 1), rows)
+            self._recipes[key] = self.recipe.model_copy(update={"mean": mean, "std": std})
+        return self._recipes[key]
 
 
 def prepare(
@@ -79,19 +96,22 @@ def prepare(
     members, notes = _members(manifest, framing)
     notes += framing_notes(manifest, framing)
     everyone = [index for split in SPLITS for index in members[split]]
+    labels = sorted({case.label for case in manifest.cases})
     with staged(out) as folder:
         folder.mkdir()
-        pixels = framing.height * framing.width * framing.channels
+        pixels = prod(framing.sides) * framing.channels
         _check_space(folder, len(everyone) * pixels * _dtype(framing).itemsize)
         with closing(_render(source, manifest, framing, everyone, progress)) as rendered:
-            cases, misfits = _write(folder, manifest, everyone, rendered)
+            cases, misfits = _write(folder, manifest, labels, everyone, rendered)
         notes += misfits
         counts = [int(np.isin(cases, members[split]).sum()) for split in SPLITS]
-        mean, std = _statistics(_mapped(folder, framing, counts[0]))
+        mean, std = _statistics(_mapped(folder, framing, counts[0]), np.arange(counts[0]))
         index = {
             "format_version": FORMAT_VERSION,
             "recipe": Recipe(**framing.model_dump(), mean=mean, std=std).model_dump(),
             "classes": manifest.classes,
+            "target": manifest.target.model_dump(),
+            "labels": labels,
             "fingerprint": manifest.fingerprint,
             "counts": counts,
             "notes": notes[:_NOTES_KEPT],
@@ -109,7 +129,8 @@ def _members(manifest: Manifest, framing: Framing) -> tuple[dict[str, list[int]]
         else:
             members[case.split].append(index)
     notes = [f"Left out for lack of a {what}: {some(files)}." for what, files in left_out.items()]
-    trained = {manifest.cases[index].label for index in members["train"]}
+    labels, task = {manifest.cases[index].label for index in members["train"]}, manifest.task
+    trained = {name for label in labels for name in task.names_in(label)}
     if len(trained) < len(manifest.classes) or not members["val"]:
         raise InputError(
             "This crop and choice of slices leave no validation scan, or a class with nothing "
@@ -138,11 +159,14 @@ def _render(
 
 
 def _write(
-    folder: Path, manifest: Manifest, indices: list[int], rendered: Iterator[Loaded]
+    folder: Path,
+    manifest: Manifest,
+    labels: list[str],
+    indices: list[int],
+    rendered: Iterator[Loaded],
 ) -> tuple[np.ndarray, list[str]]:
     """Gives each image's case, and the notes on them."""
-    task = task_for(manifest.classes)
-    groups = manifest.group_numbers()
+    groups, places = manifest.group_numbers(), {label: at for at, label in enumerate(labels)}
     rows, notes = [], []
     # Appended rather than mapped, so that written pages never count as this process's memory.
     with (folder / _IMAGES).open("wb") as file:
@@ -152,7 +176,7 @@ def _write(
                 _check_space(folder, loaded.images.nbytes)
             file.write(loaded.images.tobytes())
             numbers = loaded.slice_numbers or [0]
-            rows += [(task.encode(case.label), groups[index], index, number) for number in numbers]
+            rows += [(places[case.label], groups[index], index, number) for number in numbers]
             notes += [f"{case.file}: {note}" for note in loaded.notes]
     np.save(folder / _ROWS, table := np.array(rows, np.int64).T.copy())
     return table[2], notes
@@ -164,20 +188,26 @@ def _dtype(framing: Framing) -> np.dtype:
 
 def _mapped(folder: Path, framing: Framing, count: int) -> np.ndarray:
     # Read-only: a copy-on-write map counts as memory, and is refused once it is larger than that.
-    shape = (count, framing.height, framing.width, framing.channels)
+    shape = (count, *framing.sides, framing.channels)
     return np.memmap(folder / _IMAGES, _dtype(framing), "r", shape=shape)
 
 
-def _statistics(images: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Each channel's mean and standard deviation, read from the file a block at a time."""
+def _statistics(
+    images: np.ndarray, rows: np.ndarray
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Each channel's mean and standard deviation over those rows of a map from the file's start.
+
+    They are read a block at a time, so that they never count as this process's memory.
+    """
     assert isinstance(images, np.memmap) and images.filename
-    channels, row = images.shape[-1], images[0, 0].size
-    sums = np.zeros((2, row))
+    channels, line, each = images.shape[-1], prod(images.shape[-2:]), images[0].size
+    sums, is_wanted = np.zeros((2, line)), np.isin(np.arange(len(images)), rows)
     with Path(images.filename).open("rb") as file:
-        for start in range(0, images.size, most := _VALUES_AT_ONCE // row * row):
-            block = np.fromfile(file, images.dtype, min(most, images.size - start))
-            values = block.reshape(-1, row).astype(np.float64)
+        for start in range(0, len(images), most := max(_VALUES_AT_ONCE // each, 1)):
+            wanted = is_wanted[start : start + most]
+            block = np.fromfile(file, images.dtype, len(wanted) * each).reshape(-1, each)
+            values = block[wanted].reshape(-1, line).astype(np.float64)
             sums += values.sum(axis=0), np.einsum("ij,ij->j", values, values)
-    mean, square = sums.reshape(2, -1, channels).sum(axis=1) / (images.size // channels)
+    mean, square = sums.reshape(2, -1, channels).sum(axis=1) / (len(rows) * each // channels)
     std = np.sqrt(np.maximum(square - mean**2, 0))
     return tuple(mean.tolist()), tuple(np.where(std > 1e-6 * np.abs(mean), std, 1.0).tolist())

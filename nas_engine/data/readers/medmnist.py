@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import threading
 import zipfile
+from functools import cached_property
 from typing import IO
 
 import numpy as np
@@ -15,6 +16,7 @@ from nas_engine.data.manifest import SPLITS, SplitName
 from nas_engine.data.messages import decoding
 from nas_engine.data.readers.scan import Scan
 from nas_engine.data.readers.sources import Zip
+from nas_engine.tasks.findings import label_of
 
 
 def holds_arrays(archive: zipfile.ZipFile) -> bool:
@@ -45,6 +47,12 @@ class Arrays(Zip):
             ]
         return found
 
+    @cached_property
+    def findings(self) -> list[str]:
+        """Their numbers, where each image has several labels."""
+        count = math.prod(self._array("train_labels").shape[1:])
+        return [f"{number:0{len(str(count - 1))}}" for number in range(count)] if count > 1 else []
+
     def scan(self, name: str) -> Scan:
         array, index = name.split("/")
         pixels = np.array(self._array(array)[int(index)])
@@ -63,7 +71,12 @@ class Arrays(Zip):
         if labels.shape[:1] != images.shape[:1]:
             raise InputError(f"{split}_images and {split}_labels differ in length")
         if labels.size != len(images):
-            raise InputError("it is multi-label, and each image needs exactly one class")
+            if labels.ndim != 2 or not np.isin(labels, (0, 1)).all():
+                raise InputError(f"{split}_labels has several labels an image, and not all 0 or 1")
+            return [
+                label_of(dict(zip(self.findings, map(bool, row), strict=False)))
+                for row in labels.tolist()
+            ]
         return [str(label) for label in labels.ravel().tolist()]
 
     def _array(self, name: str) -> np.ndarray:

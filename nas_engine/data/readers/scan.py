@@ -1,5 +1,6 @@
 """What every reader returns: true values, upright, and nothing about who was scanned."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,6 +15,8 @@ Spacing = tuple[float, float, float]
 MIN_SIDE = 4
 AIR_HU = -1000
 _SAMPLES = 4096
+# Of the smaller of two volumes, along each axis, for them to be of one study.
+_LEAST_OVERLAP = 0.25
 BLANK = "it is blank: every pixel has the same value"
 # For each view, the canonical axes that are its slices, rows and columns.
 VIEW_AXES: dict[Axis, tuple[int, int, int]] = {
@@ -101,6 +104,15 @@ class Scan:
         return self.affine if self.is_volume else self.plane
 
     @property
+    def extent(self) -> np.ndarray | None:
+        """A volume's lowest and highest corner in the patient, in mm."""
+        if self.affine is None:
+            return None
+        ends = ((-0.5, side - 0.5) for side in self.pixels.shape[:3])
+        corners = (self.affine @ np.array(list(itertools.product(*ends, [1]))).T)[:3]
+        return np.array([corners.min(1), corners.max(1)])
+
+    @property
     def is_colour(self) -> bool:
         """Grey scans are often saved with three equal channels."""
         first, *others = np.moveaxis(self.pixels, -1, 0)
@@ -150,6 +162,14 @@ def view(array: np.ndarray, axis: Axis) -> np.ndarray:
     """A canonical volume cut along `axis`, with the head at the top of side and front views."""
     turned = np.moveaxis(array, VIEW_AXES[axis], (0, 1, 2))
     return turned if axis == "axial" else turned[:, ::-1]
+
+
+def overlap(one: np.ndarray | None, other: np.ndarray | None) -> bool:
+    """Whether two volumes' extents share enough for them to be aligned."""
+    if one is None or other is None:
+        return False
+    lows, highs = np.stack([one, other], 1)
+    return bool((highs.min(0) - lows.max(0) >= _LEAST_OVERLAP * (highs - lows).min(0)).all())
 
 
 def depths_clash(first: Depth, second: Depth) -> bool:
