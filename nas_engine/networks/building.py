@@ -16,6 +16,7 @@ from nas_engine.core.files import Fence, staged
 from nas_engine.networks.cells import CellNetwork
 from nas_engine.networks.inheritance import inherit
 from nas_engine.networks.layers import LayerNetwork
+from nas_engine.networks.pooled import PooledNetwork
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.layers import LayerNet
 from nas_engine.spaces.morphisms import Morphism
@@ -55,6 +56,7 @@ BUILDERS: dict[str, Callable[[Any, bool], nn.Module]] = {
     "cells": lambda architecture, _: CellNetwork(architecture),
     "timm": _timm,
     "trunk": _trunk,
+    "pooled": lambda net, pretrained: PooledNetwork(net, build(net.each, pretrained)),
 }
 HEIRS: dict[type, Callable[..., nn.Module]] = {LayerNetwork: inherit}
 
@@ -75,7 +77,8 @@ def count_parameters(network: nn.Module) -> int:
 def count_multiply_adds(network: nn.Module, architecture: Architecture) -> int:
     if not architecture.is_foreign:
         return architecture.size().multiply_adds
-    image = torch.zeros(1, *architecture.input, device=next(network.parameters()).device)
+    shape = (architecture.input.channels, *architecture.sides)
+    image = torch.zeros(1, *shape, device=next(network.parameters()).device)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         network.eval()(image)
     return counter.get_total_flops() // 2

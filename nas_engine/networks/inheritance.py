@@ -1,5 +1,7 @@
 """Carrying a parent's weights through a morphism, so that the child computes the same function."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -53,7 +55,7 @@ def _widen(weights: Weights, plan: Widening, noise: float) -> None:
         nudge = _nudge(weights[_key(conv_id)], noise)[origins]
         for name in PER_FILTER:
             weights[_key(conv_id, name)] = weights[_key(conv_id, name)][origins]
-        weights[_key(conv_id)] += nudge * sides.view(-1, 1, 1, 1)
+        weights[_key(conv_id)] += nudge * sides.view(-1, *[1] * (nudge.ndim - 1))
     for consumer, repeats in plan.inputs.items():
         key = "head.0.weight" if consumer == HEAD else _key(consumer)
         weights[key] = _share_out(weights[key], repeats)
@@ -84,12 +86,11 @@ def _nudge(weight: Tensor, noise: float) -> Tensor:
 def _make_identity(network: LayerNetwork, conv_id: str, images: Tensor) -> None:
     """Set a block to pass its input on, in training mode as well as in evaluation mode."""
     block = network.blocks[conv_id]
-    conv, norm = block.get_submodule("conv"), block.get_submodule("norm")
-    assert isinstance(conv, torch.nn.Conv2d) and isinstance(norm, torch.nn.BatchNorm2d)
-    torch.nn.init.dirac_(conv.weight)
+    norm: Any = block.get_submodule("norm")
+    torch.nn.init.dirac_(block.get_parameter("conv.weight"))
 
     def undo_normalising(_: torch.nn.Module, inputs: tuple[Tensor]) -> None:
-        variance, mean = torch.var_mean(inputs[0], (0, 2, 3), correction=0)
+        variance, mean = torch.var_mean(inputs[0], (0, *range(2, images.ndim)), correction=0)
         norm.running_mean, norm.running_var = mean, variance
         norm.weight.copy_((variance + norm.eps).sqrt())
         norm.bias.copy_(mean)

@@ -6,17 +6,27 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nas_engine.spaces.values import Shape
+LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
-def resized(images: Tensor, shape: Shape) -> Tensor:
-    """By two matrix products, which an ONNX graph repeats exactly. Its own resizing does not."""
-    height, width = map(int, images.shape[2:])
-    if (height, width) == shape[1:]:
-        return images
+def resized(images: Tensor, sides: tuple[int, ...]) -> Tensor:
+    """By matrix products, which an ONNX graph repeats exactly. Its own resizing does not."""
+    *slices, height, width = old = tuple(map(int, images.shape[2:]))
     with torch.autocast(images.device.type, enabled=False):
-        down = _shares(height, shape.height, images.device)
-        return down @ images @ _shares(width, shape.width, images.device).T
+        if old[:-2] != sides[:-2]:
+            deep = _shares(slices[0], sides[0], images.device)
+            images = (deep @ images.flatten(3)).view(
+                -1, int(images.shape[1]), sides[0], height, width
+            )
+        if old[-2:] != sides[-2:]:
+            down = _shares(height, sides[-2], images.device)
+            images = down @ images @ _shares(width, sides[-1], images.device).T
+    return images
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    """Images, volumes or their filters, laid out in the way that convolutions are fastest on."""
+    return tensor.to(memory_format=LAYOUTS[tensor.ndim]) if tensor.ndim in LAYOUTS else tensor
 
 
 @lru_cache(maxsize=64)

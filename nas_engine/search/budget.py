@@ -1,7 +1,9 @@
 """Dividing a run's minutes or trials among its searches and their stages."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
+from typing import Any
 
 from nas_engine.search.trials import Training, Trial
 from nas_engine.settings.config import Settings
@@ -9,6 +11,8 @@ from nas_engine.settings.config import Settings
 # Exporting takes a fixed time, and one pass over the validation split.
 EXPORT_SECONDS, EXPORT_SHARE = 2.0, 0.015
 START_SHARE = 0.1
+# For each search of a cross-validation: the work that no trial's own seconds count.
+BETWEEN_TRIALS_SECONDS = 1.5
 # With fewer epochs for each member, an ensemble loses to one network trained for longer.
 AMPLE_EPOCHS = 40
 # However tight the budget, a network may grow by this much.
@@ -102,6 +106,28 @@ class Allowance:
 def run_end(settings: Settings) -> float | None:
     """The working time by which the last trial has to end."""
     return settings.minutes and settings.minutes * 60 * (1 - EXPORT_SHARE) - EXPORT_SECONDS
+
+
+def fold_count(settings: Settings) -> int:
+    return (settings.folds or 0) * settings.fold_repeats
+
+
+def share_of_one_search(settings: Settings, began: float, fold: int | None) -> Settings:
+    """Each fold and the served model get the same part of what is left at the time `began`."""
+    if not settings.folds:
+        return settings
+    searches, end = fold_count(settings) + 1, run_end(settings)
+    own: dict[str, Any] = {"retrains": 0} if fold is not None else {}
+    if end:
+        own_end = began + max((end - began) / searches - BETWEEN_TRIALS_SECONDS, 0.01)
+        own["minutes"] = (own_end + EXPORT_SECONDS) / (1 - EXPORT_SHARE) / 60
+    if settings.trials:
+        own["trials"] = max(settings.trials // searches, settings.repeats)
+    return settings.model_copy(update=own)
+
+
+def seconds_of(trials: Sequence[Trial]) -> float:
+    return sum(trial.result.seconds for trial in trials if trial.outcome)
 
 
 def most_val_images(settings: Settings) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from random import Random
 
+from nas_engine.search.budget import fold_count, share_of_one_search
 from nas_engine.search.comparisons import comparisons
 from nas_engine.search.planning import protocol
 from nas_engine.search.problem import Problem, Space
@@ -27,7 +28,8 @@ def estimate_seconds(settings: Settings, problem: Problem, speed: float | None =
     seconds = 0.0
     trials: list[Trial] = []
     if not settings.minutes or (settings.model and settings.final_epochs):
-        work, trials = _rehearse(settings, problem)
+        work, trials = _rehearse(share_of_one_search(settings, 0, None), problem)
+        work *= 1 + fold_count(settings)
         seconds = SET_UP_SECONDS + work / (speed or DEFAULT_WORK_PER_SECOND)
     if settings.minutes:
         seconds = min(seconds or settings.minutes * 60, settings.minutes * 60)

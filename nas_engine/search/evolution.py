@@ -19,6 +19,7 @@ WANTED_TURNOVERS = 3
 class Evolution(Strategy):
     description = "aging evolution over cells (Real et al. 2019; Bargagna et al. 2024)"
     control, has_generations = "random-cells", False
+    takes_whole_scans = False
 
     def search(self, run: Replay, allowance: Allowance) -> list[Trial]:
         settings, most = run.settings, self.trial_count(run.settings)

@@ -5,12 +5,19 @@ from contextlib import suppress
 from functools import partial
 from random import Random
 
-from nas_engine.search.budget import Allowance, run_end, seconds_each
+from nas_engine.search.budget import (
+    Allowance,
+    fold_count,
+    run_end,
+    seconds_each,
+    seconds_of,
+    share_of_one_search,
+)
 from nas_engine.search.problem import Problem, Space
 from nas_engine.search.replay import Finalist, Replay, Waiting
 from nas_engine.search.strategies import strategy_of
 from nas_engine.search.trials import Proposal, Training, Trial, TrialSpec
-from nas_engine.search.winners import kept
+from nas_engine.search.winners import kept, of_search
 from nas_engine.settings.config import Settings
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.baselines import baseline
@@ -20,10 +27,18 @@ def plan(
     settings: Settings, problem: Problem, history: Sequence[Trial], elapsed: float
 ) -> list[TrialSpec]:
     """The trials to add to `history`. With none to add and none pending, the run is done."""
-    run = Replay(Space(settings, problem), history, elapsed)
-    with suppress(Waiting):
-        protocol(run)
-    return run.new
+    new: list[TrialSpec] = []
+    began = history[0].spec.planned_at if history else elapsed
+    for fold in [None, *range(fold_count(settings))]:
+        own = of_search(history, fold)
+        # Searches that run side by side each keep a clock of their own.
+        now = began + seconds_of(own) if settings.folds else elapsed
+        space = Space(share_of_one_search(settings, began, fold), problem)
+        run = Replay(space, own, now, fold=fold, next_number=len(history) + len(new))
+        with suppress(Waiting):
+            protocol(run)
+        new += run.new
+    return new
 
 
 def protocol(run: Replay) -> None:
@@ -51,7 +66,7 @@ def first_network(space: Space) -> Architecture:
     settings, problem = space.settings, space.problem
     if settings.model in (None, "start"):
         return problem.found or strategy_of(settings).start(space, Random(settings.seed))
-    return baseline(settings.model, problem.input, problem.classes, settings)
+    return space.taking(baseline(settings.model, problem.input, space.flat_outputs, settings))
 
 
 def _search(run: Replay, allowance: Allowance) -> list[Trial]:

@@ -19,6 +19,8 @@ from nas_engine.spaces.architecture import Architecture
 SCRATCH_SHARE, CANDIDATE_SHARE = 0.05, 0.06
 # A start that trails the leader by this many margins is dropped.
 CLEARLY = 2
+# Of the time that is left: the most that a brief training on whole scans may need.
+AFFORDABLE_SHARE = 0.15
 
 
 class Race(Strategy):
@@ -37,7 +39,9 @@ class Race(Strategy):
         )
         run.wait_for(start)
         trials = [start]
-        for net in _affordable_starts(run, allowance, start):
+        for net in _affordable_starts(run, allowance, start) + starts.pooled_from_scratch(
+            run.space
+        ):
             if len(trials) != allowance.trials:
                 trials.append(run.trial(partial(self.root, run, allowance, start, net)))
         for generation in islice(count(1), run.settings.iterations):
@@ -58,11 +62,12 @@ class Race(Strategy):
         training = Training(
             epochs=epochs,
             seconds=allowance.seconds(CANDIDATE_SHARE),
-            rate=settings.trunk_rate,
+            rate=settings.trunk_rate if net.published_weights else settings.start_rate,
             fraction=settings.search_fraction,
             flips=start.outcome and start.outcome.flips,
         )
-        return Proposal(stage="root", architecture=net, training=training, changes=(net.title,))
+        stage = "root" if net.published_weights else "view"
+        return Proposal(stage=stage, architecture=net, training=training, changes=(net.title,))
 
     def challenger(
         self,
@@ -130,22 +135,27 @@ class Race(Strategy):
 
     def start(self, space: Space, rng: Random) -> Architecture:
         alone = starts.pretrained_starts(space, starts.USUAL_SIDE)
-        return alone[0] if alone else starts.from_scratch(space)
+        return alone[0] if alone and not space.problem.slices else starts.from_scratch(space)
 
     def trial_count(self, settings: Settings) -> int | None:
         rounds, roots = settings.iterations, len(settings.trunks or ())
-        return None if rounds is None else 1 + roots + rounds * settings.offspring
+        return (
+            None
+            if rounds is None
+            else 1 + roots + settings.whole_scans + rounds * settings.offspring
+        )
 
     def first_epochs(self, settings: Settings) -> int:
         return settings.start_epochs
 
     def _best_of_each_start(self, run: Replay, trials: list[Trial]) -> list[Trial]:
         """The pretrained ones first, since they hold up better at another clinic."""
-        best: dict[str | None, Trial] = {}
+        best: dict[str, Trial] = {}
         for trial in (trial for trial in trials if trial.outcome):
-            start = trial.spec.architecture.published_weights
+            start = trial.spec.architecture.lineage
             best[start] = self._leader(run, [best.get(start, trial), trial])
-        return [best[name] for name in (*(run.settings.trunks or ()), None) if name in best]
+        names = dict.fromkeys([*(run.settings.trunks or ()), *best])
+        return [best[name] for name in names if name in best]
 
     def _leader(self, run: Replay, trials: list[Trial]) -> Trial:
         leader = trials[0]
@@ -173,7 +183,10 @@ class RandomStarts(Race):
         nets = [
             n for name in names for s in starts.SIDES for n in starts.fitting_cuts(space, name, s)
         ]
-        drawn = super().root(run, allowance, start, rng.choice(nets), rng)
+        choices = list(map(space.taking, nets))
+        if space.problem.slices:
+            choices += [start.spec.architecture, *starts.pooled_from_scratch(space)]
+        drawn = super().root(run, allowance, start, rng.choice(choices), rng)
         variant = starts.random_variant(space, drawn.architecture, {}, rng)
         rate = variant.recipe.get("final_rate", drawn.training.rate)
         training = drawn.training.model_copy(update={"recipe": variant.recipe, "rate": rate})
@@ -209,7 +222,10 @@ def _affordable_starts(run: Replay, allowance: Allowance, start: Trial) -> list[
         needed = seconds * (BRIEF if side <= starts.USUAL_SIDE else 1)
         if not found or (len(nets) == len(found) and needed <= settings.final_share * left):
             found = [*nets]
-    return found
+    if not run.space.problem.slices:
+        return found
+    # Reading every slice is slow. With no time to finish, a lead in the race would be of no use.
+    return [n for n in found if BRIEF * full_seconds(settings, start, n) <= left * AFFORDABLE_SHARE]
 
 
 def _allowed(run: Replay, allowance: Allowance, trials: list[Trial], team: list[Trial]) -> int:

@@ -29,7 +29,11 @@ class Replay:
         history: Sequence[Trial],
         elapsed: float,
         begin: Callable[[TrialSpec], Trial] = Trial,
+        fold: int | None = None,
+        next_number: int | None = None,
     ) -> None:
+        """`history` has this search's own trials. Those of other folds take up numbers too."""
+        self._fold, self._first_new = fold, len(history) if next_number is None else next_number
         self.space = space
         self.settings: Settings = space.settings
         self.repeat = 0
@@ -47,13 +51,15 @@ class Replay:
 
     def trial(self, propose: Callable[[Random], Proposal]) -> Trial:
         """The next trial. `propose` is called only if it has not been planned before."""
-        number = self._next
+        place = self._next
         self._next += 1
-        if number < len(self._history):
-            return self._history[number]
-        rng = Random(f"{self.settings.seed}/{number}")
+        if place < len(self._history):
+            return self._history[place]
+        of_fold = "" if self._fold is None else f"/{self._fold}"
+        rng = Random(f"{self.settings.seed}/{place}{of_fold}")
         spec = TrialSpec(
-            number=number,
+            number=self._first_new + len(self.new),
+            fold=self._fold,
             repeat=self.repeat,
             seed=rng.getrandbits(31),
             planned_at=self._elapsed,
@@ -85,6 +91,7 @@ class Strategy(ABC):
     control: str  # the name of the random search in the same space
     breeds: bool = True  # whether a candidate has a parent
     has_generations: bool  # or else each trial is a step of its own
+    takes_whole_scans: bool = True
     without_weights: str | None = None  # if it uses pretrained ones, the strategy to fall back on
 
     @abstractmethod

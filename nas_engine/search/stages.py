@@ -35,6 +35,7 @@ STAGES = {
         tries_flips=True,
     ),
     "root": Stage("pretrained start", "Racing the starts", "last", is_candidate=True, is_root=True),
+    "view": Stage("other start", "Racing the starts", "last", is_candidate=True, is_root=True),
     "variant": Stage("variant", "Searching", "last", is_candidate=True, challenges_parent=True),
     "search": Stage("unchanged", "Searching", "last", is_candidate=True),
     "final": Stage(

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from math import inf, sqrt
 from random import Random
 from typing import Any, NamedTuple
@@ -13,11 +12,13 @@ from nas_engine.settings.config import Settings
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.layers import LayerNet
 from nas_engine.spaces.morphisms import random_morphisms
+from nas_engine.spaces.pooled import FEATURES, PooledNet
 from nas_engine.spaces.trunk_catalogue import TRUNKS
 from nas_engine.spaces.trunks import TrunkNet
 from nas_engine.spaces.values import Shape
 
 SIDES, USUAL_SIDE = (64, 96, 128, 160, 192), 96
+LEAST_SIDE = 8
 SCRATCH_PARTS = 6  # it takes one part in this many of the cap on parameters
 # A fine-tuning of n images starts to overfit after about this many epochs, over the root of n.
 EPOCHS_AT_ONE_IMAGE, FEWEST_EPOCHS = 700, 4
@@ -38,9 +39,20 @@ def from_scratch(space: Space) -> LayerNet:
     """Random weights gain little from the large input that is prepared for pretrained ones."""
     problem = space.problem
     if space.chooses_input:
-        input = Shape(problem.input.channels, *scratch_size(problem.native_size))
-        space = replace(space, problem=problem.model_copy(update={"input": input}))
+        # A whole scan's slices are twice as thick as its pixels, so this makes its voxels cubes.
+        halved = [max(side // 2, LEAST_SIDE) for side in problem.input[1:]]
+        sides = halved if problem.slices else scratch_size(problem.native_size)
+        space = space.with_problem(input=Shape(problem.input.channels, *sides))
     return space.start_layers()
+
+
+def pooled_from_scratch(space: Space) -> list[Architecture]:
+    """For whole scans: a 2D network over their slices, if it fits."""
+    with suppress(SettingError):
+        narrow = space.narrowed(SCRATCH_PARTS if space.settings.ensemble else 1, inf)
+        flat = narrow.with_problem(slices=None, classes=FEATURES).start_layers()
+        return [net] if space.problem.slices and space.fits(net := space.taking(flat)) else []
+    return []
 
 
 def input_at(space: Space, side: int) -> Shape:
@@ -52,13 +64,14 @@ def input_at(space: Space, side: int) -> Shape:
 def scratch_in_team(space: Space) -> LayerNet:
     """Narrow enough to be served beside two pretrained networks, if the settings let it be."""
     with suppress(SettingError):
-        return from_scratch(space.narrowed(SCRATCH_PARTS if space.settings.ensemble else 1, inf))
+        is_narrow = space.settings.ensemble and not space.problem.slices
+        return from_scratch(space.narrowed(SCRATCH_PARTS if is_narrow else 1, inf))
     return from_scratch(space)
 
 
 def pretrained_starts(
     space: Space, side: int, beside: Architecture | None = None
-) -> list[TrunkNet]:
+) -> list[Architecture]:
     """Each network, cut as deep as fits: the first two together and `beside` another, if given."""
     names, left = space.settings.trunks or (), space.settings.max_parameters or inf
     left -= beside.size().parameters if beside else 0
@@ -70,13 +83,13 @@ def pretrained_starts(
         share = left - starts[0].size().parameters if starts else left / min(len(names), 2)
         sharing = [net for net in cuts if net.size().parameters <= share]
         starts += (sharing if beside and sharing else cuts)[-1:]
-    return starts
+    return list(map(space.taking, starts))
 
 
 def fitting_cuts(space: Space, name: str, side: int) -> list[TrunkNet]:
-    input, classes = input_at(space, side), space.problem.classes
+    input, classes = input_at(space, side), space.flat_outputs
     nets = (TrunkNet.of(name, blocks, input, classes) for blocks in TRUNKS[name].cuts)
-    return [net for net in nets if space.fits(net)]
+    return [net for net in nets if space.fits(space.taking(net))]
 
 
 def random_variant(
@@ -96,11 +109,21 @@ def _variants(
         yield Variant(f"{word} the learning rate", net, recipe | {"final_rate": rate})
         if 0 < zoom <= 0.5:
             yield Variant(f"{word} the zoom", net, recipe | {"zoom": zoom})
+    yield from (Variant(*each, recipe) for each in _changed_networks(space, net, rng))
+
+
+def _changed_networks(space: Space, net: Architecture, rng: Random) -> Iterator[tuple[str, Any]]:
     if isinstance(net, LayerNet):
         morphed, morphisms = random_morphisms(net, 1, space.fits, rng)
-        yield from (Variant(str(each), morphed, recipe) for each in morphisms)
+        yield from ((str(each), morphed) for each in morphisms)
     elif isinstance(net, TrunkNet):
-        yield from (Variant(*each, recipe) for each in _changed_trunks(space, net, rng))
+        yield from _changed_trunks(space, net, rng)
+    elif isinstance(net, PooledNet):
+        yield from (
+            (text, net.around(each)) for text, each in _changed_networks(space, net.each, rng)
+        )
+        if (slices := min(2 * net.slices, space.problem.slices or 0)) > net.slices:
+            yield f"read {slices} slices", net.model_copy(update={"slices": slices})
 
 
 def _changed_trunks(space: Space, net: TrunkNet, rng: Random) -> Iterator[tuple[str, TrunkNet]]:

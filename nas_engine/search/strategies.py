@@ -5,6 +5,10 @@ from random import Random
 from typing import Any
 
 from nas_engine.core.validation import SettingError
+from nas_engine.data.folds import sheet_column
+from nas_engine.data.manifest import Manifest
+from nas_engine.data.options import listed
+from nas_engine.data.preparing.fitting import fit_framing, folds_of
 from nas_engine.search.evolution import Evolution, RandomCells
 from nas_engine.search.hill_climbing import HillClimbing, RandomMorphisms
 from nas_engine.search.problem import Problem, Space, image_size
@@ -29,16 +33,17 @@ STRATEGIES: dict[str, Strategy] = {
 
 def strategy_of(settings: Settings) -> Strategy:
     chosen = STRATEGIES[settings.strategy]
+    # Whole scans have two kinds of network to race, even with no weights.
+    has_rivals = settings.trunks or settings.whole_scans
     return (
-        STRATEGIES[chosen.without_weights]
-        if chosen.without_weights and not settings.trunks
-        else chosen
+        STRATEGIES[chosen.without_weights] if chosen.without_weights and not has_rivals else chosen
     )
 
 
 def settle(settings: Settings, summary: Mapping[str, Any]) -> Settings:
     """The settings as they run on this dataset, or a refusal if they cannot."""
     check_settings(settings)
+    settings = settings.model_copy(update=_suited_to(settings, summary))
     trunks = _fitting_trunks(settings, summary)
     settings = settings.model_copy(update={"trunks": trunks, "pretrained": bool(trunks)})
     size = image_size(summary["native_size"], settings)
@@ -47,6 +52,33 @@ def settle(settings: Settings, summary: Mapping[str, Any]) -> Settings:
         from_scratch = settings.model_copy(update={"trunks": ()})
         strategy_of(from_scratch).start(Space(settings, Problem.of(summary, settings)), Random(0))
     return settings
+
+
+def settle_on(settings: Settings, manifest: Manifest) -> Settings:
+    """As `settle`, with what only the scans' own geometry and the sheet's columns can tell."""
+    settings = settle(settings, manifest.summary())
+    framing = fit_framing(manifest, settings)
+    for name in listed(settings.rival_columns):
+        sheet_column(manifest, name)
+    folds = len(folds_of(manifest, settings)) // settings.fold_repeats
+    if settings.fold_column and settings.folds not in (None, folds):
+        raise SettingError("folds", f"leave it empty: {settings.fold_column} makes {folds} folds.")
+    return settings.model_copy(update={"scan_slices": framing.slices, "folds": folds or None})
+
+
+def _suited_to(settings: Settings, summary: Mapping[str, Any]) -> dict[str, Any]:
+    """Turns off what does not apply to this data or task."""
+    task = summary.get("task", "classes")
+    by_slices = settings.score_slices or not STRATEGIES[settings.strategy].takes_whole_scans
+    is_whole = settings.whole_scans and summary.get("has_volumes") and not by_slices
+    suited: dict[str, Any] = {"whole_scans": bool(is_whole)}
+    if task in ("multi-label", "regression"):
+        suited |= {"upsample": False, "balance": 0}
+    if task == "regression":
+        suited["select_by"] = "loss"
+    if settings.model and settings.flips == "auto" and summary.get("has_volumes"):
+        suited["flips"] = "none"  # no start will try them, and three kinds are no photograph
+    return suited
 
 
 def _fitting_trunks(settings: Settings, summary: Mapping[str, Any]) -> tuple[str, ...]:

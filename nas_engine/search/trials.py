@@ -11,7 +11,7 @@ from nas_engine.search.upgrades import outcome_from_earlier
 from nas_engine.settings.config import Flips, Settings
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.morphisms import Morphism
-from nas_engine.tasks.metrics import Scores
+from nas_engine.tasks.metrics import OWN_SCORES, Scores
 
 
 class Training(Value):
@@ -46,6 +46,8 @@ class TrialSpec(Proposal):
     seed: int
     # The run's working time when this was planned, so that decisions by time replay alike.
     planned_at: float
+    # In a cross-validation, whose search it belongs to. None is the search for the served model.
+    fold: int | None = None
 
     @property
     def role(self) -> Stage:
@@ -55,7 +57,8 @@ class TrialSpec(Proposal):
         flips, rotation = self.flips(settings), settings.rotation
         if rotation is None:
             # What may be turned upside down has no upright either.
-            rotation = 180 if flips == "both" and self.architecture.scales_its_input else 20
+            turns_freely = self.architecture.scales_its_input or self.architecture.slices
+            rotation = 180 if flips == "both" and turns_freely else 20
         own = {"flips": flips, "rotation": rotation} | self.architecture.recipe(settings)
         return settings.model_copy(update=own | self.training.recipe)
 
@@ -114,9 +117,11 @@ class Trial:
 
     def record(self) -> dict[str, Any]:
         """The trial as `result.json` and the API give it."""
-        shown = ("number", "stage", "repeat", "generation", "parent")
+        shown = ("number", "stage", "fold", "repeat", "generation", "parent")
         outcome = self.outcome.model_dump() if self.outcome else dict.fromkeys(Outcome.model_fields)
-        scores = outcome.pop("val") or dict.fromkeys(Scores.model_fields)
+        scores = outcome.pop("val") or dict.fromkeys(
+            n for n in Scores.model_fields if n not in OWN_SCORES
+        )
         return {
             **{name: getattr(self.spec, name) for name in shown},
             "status": self.status,

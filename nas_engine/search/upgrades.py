@@ -9,7 +9,7 @@ from nas_engine.core.versions import Stored
 _BEFORE = {
     **{"start_convolutions": 1, "start_stride": 1, "average_flips": False},  # 0.1.0
     **{"pretrained_scaling": False, "pretrained": False, "brightness": 0, "tint": 0},  # 0.2.0
-    **{"score_slices": True, "balance": 0},  # 0.2.0
+    **{"score_slices": True, "balance": 0, "whole_scans": False},  # 0.2.0
 }
 
 

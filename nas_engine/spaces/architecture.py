@@ -6,7 +6,10 @@ from pydantic import Field
 
 from nas_engine.spaces.cells import CellNet
 from nas_engine.spaces.layers import LayerNet
+from nas_engine.spaces.pooled import PooledNet
 from nas_engine.spaces.timm_catalogue import TimmNet
 from nas_engine.spaces.trunks import TrunkNet
 
-Architecture = Annotated[LayerNet | CellNet | TimmNet | TrunkNet, Field(discriminator="kind")]
+Architecture = Annotated[
+    LayerNet | CellNet | TimmNet | TrunkNet | PooledNet, Field(discriminator="kind")
+]

@@ -9,17 +9,17 @@ from nas_engine.spaces.values import Shape, Size
 
 # Of the time of a training step, once the early layers have settled.
 SETTLED_COST = 0.65
+# Of the usual zoom. In a whole scan, a size is a measurement.
+TRUE_SCALE_ZOOM = 1 / 3
 
 
 class Family(Value):
     input: Shape
     classes: int
-    # Made by others: its size is an estimate, and a copy is tried out before it trains.
-    is_foreign: ClassVar[bool] = False
+    # Of a whole scan, which it then takes at once. None for one picture or slice at a time.
+    slices: int | None = None
     # How long it trains, against a stack of plain convolutions that does the same work.
     slowness: ClassVar[float] = 1
-    # Whether it applies the scaling of its published weights for itself.
-    scales_its_input: ClassVar[bool] = False
 
     @abstractmethod
     def size(self) -> Size: ...
@@ -29,7 +29,28 @@ class Family(Value):
         """Its layers in words."""
 
     def outline(self) -> str:
-        return "\n".join(["input: {} × {} × {}".format(*self.input), *self.lines()])
+        shape = " × ".join(map(str, (self.input.channels, *self.sides)))
+        return "\n".join([f"input: {shape}", *self.lines()])
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        """Of its input."""
+        return (*([self.slices] if self.slices else []), *self.input[1:])
+
+    @property
+    def is_foreign(self) -> bool:
+        """Made by others: its size is an estimate, and a copy is tried out before it trains."""
+        return False
+
+    @property
+    def scales_its_input(self) -> bool:
+        """Whether it applies the scaling of its published weights for itself."""
+        return False
+
+    @property
+    def lineage(self) -> str:
+        """Equal for the networks of a race that descend from one start."""
+        return self.published_weights or type(self).__name__
 
     @property
     def published_weights(self) -> str | None:
@@ -46,7 +67,7 @@ class Family(Value):
 
     def recipe(self, settings: Settings) -> dict[str, Any]:
         """The settings in which its training differs from its run's."""
-        return {}
+        return {"zoom": settings.zoom * TRUE_SCALE_ZOOM} if self.slices else {}
 
     @property
     def title(self) -> str:

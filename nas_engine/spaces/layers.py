@@ -1,4 +1,7 @@
-"""Networks as a tree of layers: the space of hill climbing, VGG and CAclassNET."""
+"""Networks as a tree of layers: the space of hill climbing, VGG and CAclassNET.
+
+With `slices`, every kernel, stride and pool also spans the slices, and the network is a 3D one.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -23,7 +26,7 @@ class Conv(Value):
 
 
 class Pool(Value):
-    """2×2 max pooling."""
+    """Max pooling that halves each side. A last slice stays."""
 
     kind: Literal["pool"] = "pool"
     id: str
@@ -59,27 +62,42 @@ class LayerNet(Family):
         _trace(self.body, self.input, found)
         return found
 
+    def depths(self) -> dict[str, int]:
+        """The slices in each layer's output."""
+        found: dict[str, int] = {}
+        _trace_depth(self.body, self.slices or 1, found)
+        return found
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.sides)
+
     def head_widths(self) -> list[int]:
         last = _trace(self.body, self.input, {})
-        pixels = last.height * last.width if self.head == "flatten" else 1
+        depth = _trace_depth(self.body, self.slices or 1, {})
+        pixels = depth * last.height * last.width if self.head == "flatten" else 1
         return [last.channels * pixels, *self.dense, 1 if self.sigmoid else self.classes]
 
     def size(self) -> Size:
-        shapes = self.shapes()
+        shapes, depths = self.shapes(), self.depths()
         total = sum((dense_size(*pair) for pair in pairwise(self.head_widths())), Size())
         for conv in self.convs():
             before, after = shapes[conv.id]
-            weights = before.channels * conv.filters * conv.kernel**2
-            total += convolution_size(weights, 2 if conv.norm else 1, after)
+            weights = before.channels * conv.filters * conv.kernel**self.dimensions
+            total += convolution_size(weights, 2 if conv.norm else 1, after, depths[conv.id])
         return total
 
     def lines(self) -> list[str]:
         units = ", ".join(map(str, self.head_widths()[1:]))
-        return [*_lines(self.body), f"head: {self.head}, then dense {units}"]
+        return [*_lines(self.body, self.dimensions), f"head: {self.head}, then dense {units}"]
 
     @property
     def published_weights(self) -> str | None:
         return self.pretrained
+
+    @property
+    def title(self) -> str:
+        return "3D, random weights" if self.slices else super().title
 
     def convs(self) -> list[Conv]:
         return [layer for layer in walk(self.body) if isinstance(layer, Conv)]
@@ -146,16 +164,30 @@ def _trace(layers: Sequence, shape: Shape, found: dict[str, tuple[Shape, Shape]]
     return shape
 
 
-def _lines(layers: Sequence) -> Iterator[str]:
+def _trace_depth(layers: Sequence, depth: int, found: dict[str, int]) -> int:
+    for layer in layers:
+        if isinstance(layer, Merge):
+            depth, _ = (_trace_depth(branch, depth, found) for branch in layer.branches)
+        else:
+            depth = -(-depth // layer.stride) if isinstance(layer, Conv) else max(depth // 2, 1)
+        found[layer.id] = depth
+    return depth
+
+
+def cube(side: int, dimensions: int) -> str:
+    return "×".join([str(side)] * dimensions)
+
+
+def _lines(layers: Sequence, dimensions: int) -> Iterator[str]:
     for layer in layers:
         if isinstance(layer, Conv):
             stride = f", stride {layer.stride}" if layer.stride > 1 else ""
-            yield f"{layer.id}: {layer.filters} filters of {layer.kernel}×{layer.kernel}{stride}"
+            yield f"{layer.id}: {layer.filters} filters of {cube(layer.kernel, dimensions)}{stride}"
         elif isinstance(layer, Pool):
-            yield f"{layer.id}: 2×2 maximum"
+            yield f"{layer.id}: {cube(2, dimensions)} maximum"
         else:
             yield f"{layer.id}: the {'mean' if layer.kind == 'add' else 'concatenation'} of"
             for branch in layer.branches:
-                first, *rest = list(_lines(branch)) or ["its input"]
+                first, *rest = list(_lines(branch, dimensions)) or ["its input"]
                 yield f"  • {first}"
                 yield from (f"    {line}" for line in rest)

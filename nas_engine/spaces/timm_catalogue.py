@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import version
 from threading import Lock
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from platformdirs import user_cache_path
 
@@ -41,7 +41,10 @@ class TimmNet(Family):
 
     kind: Literal["timm"] = "timm"
     name: str
-    is_foreign: ClassVar[bool] = True
+
+    @property
+    def is_foreign(self) -> bool:
+        return True
 
     def size(self) -> Size:
         """Without its last layer, and with the work for a pixel that it has at its own size."""

@@ -1,6 +1,6 @@
 """A pretrained network cut to fit, under a few layers of our own that morphisms can change."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from nas_engine.settings.config import Settings
 from nas_engine.spaces.family import Family
@@ -18,7 +18,6 @@ class TrunkNet(Family):
     weights: str  # one of TRUNKS
     blocks: int
     top: LayerNet
-    scales_its_input: ClassVar[bool] = True
 
     @classmethod
     def of(cls, weights: str, blocks: int, input: Shape, classes: int) -> Self:
@@ -47,6 +46,10 @@ class TrunkNet(Family):
     @property
     def published_weights(self) -> str:
         return self.weights
+
+    @property
+    def scales_its_input(self) -> bool:
+        return True
 
     @property
     def is_depthwise(self) -> bool:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from nas_engine.settings.config import Flips
 
 ACTIVATION_WORK, PARAMETER_WORK = 120, 3
-# The axes of batch × channels × rows × columns that each view flips.
+# The axes that each view flips: -1 is across the columns, and -2 across the rows.
 VIEWS: dict[Flips, list[list[int]]] = {
     "none": [[]],
-    "horizontal": [[], [3]],
-    "both": [[], [3], [2], [2, 3]],
+    "horizontal": [[], [-1]],
+    "both": [[], [-1], [-2], [-2, -1]],
 }
 
 
@@ -48,9 +48,9 @@ class Size:
         return Size(*map(add, vars(self).values(), vars(other).values()))
 
 
-def convolution_size(weights: int, vectors: int, output: Shape) -> Size:
+def convolution_size(weights: int, vectors: int, output: Shape, slices: int = 1) -> Size:
     """`vectors` counts values for each filter: 1 for a bias, 2 for batch norm."""
-    pixels = output.height * output.width
+    pixels = slices * output.height * output.width
     return Size(weights + vectors * output.channels, 0, weights * pixels, output.channels * pixels)
 
 

@@ -1,27 +1,50 @@
 """Rotation, shift, zoom and flips as one affine map an image, applied to a batch at once."""
 
+from functools import lru_cache
+from math import prod
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from nas_engine.settings.config import Augmentation
-from nas_engine.spaces.values import Shape
+
+# In degrees. Slices are thicker than pixels, so a volume that is tipped further loses detail.
+MOST_TILT = 15
 
 
 def random_transforms(
-    count: int, shape: Shape, settings: Augmentation, rng: np.random.Generator
+    count: int,
+    sides: tuple[int, ...],
+    settings: Augmentation,
+    rng: np.random.Generator,
+    slice_thickness: float = 1,
 ) -> np.ndarray:
-    """`count` 2×3 matrices, from a place in the result to its source: pixels from the centre."""
-    sides = np.array([shape.width, shape.height])
-    angle = np.radians(rng.uniform(-1, 1, count) * (settings.rotation or 0))
-    zoom = 1 + rng.uniform(-1, 1, count) * settings.zoom
-    reach = settings.shift * sides if settings.shift_pixels is None else settings.shift_pixels
-    shift = rng.uniform(-1, 1, (count, 2)) * reach
-    flipped = settings.flips in ("horizontal", "both"), settings.flips == "both"
-    flips = np.where(flipped, rng.choice([-1, 1], (count, 2)), 1)
-    cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
-    linear = np.stack([cos, -sin, sin, cos], 1).reshape(count, 2, 2)
-    return np.concatenate([linear * flips[:, None], shift[..., None]], 2).astype(np.float32)
+    """`count` matrices, from a place in the result to its source, in pixels from the centre.
+
+    Their axes are the columns, the rows and any slices, which are `slice_thickness` pixels apart.
+    """
+    axes, turn = len(sides), settings.rotation or 0
+    linear = _rotations(axes, 0, 1, np.radians(rng.uniform(-1, 1, count) * turn))
+    zoom = 1 + rng.uniform(-1, 1, (count, 1, 1)) * settings.zoom
+    steps = np.array([1, 1, slice_thickness][:axes])
+    reach = settings.shift * np.array(sides[::-1])
+    reach = reach if settings.shift_pixels is None else settings.shift_pixels / steps
+    shift = rng.uniform(-1, 1, (count, axes, 1)) * reach[:, None]
+    flipped = [settings.flips in ("horizontal", "both"), *[settings.flips == "both"] * (axes - 1)]
+    flips = np.where(flipped, rng.choice([-1, 1], (count, axes)), 1)
+    for axis in range(2) if axes == 3 else ():
+        tilts = np.radians(rng.uniform(-1, 1, count) * min(turn, MOST_TILT))
+        linear = linear @ _rotations(axes, axis, 2, tilts)
+    linear = linear / zoom * flips[:, None] * steps / steps[:, None]
+    return np.concatenate([linear, shift], 2).astype(np.float32)
+
+
+def _rotations(axes: int, first: int, second: int, angles: np.ndarray) -> np.ndarray:
+    matrices = np.tile(np.eye(axes), (len(angles), 1, 1))
+    matrices[:, first, first] = matrices[:, second, second] = np.cos(angles)
+    matrices[:, second, first], matrices[:, first, second] = np.sin(angles), -np.sin(angles)
+    return matrices
 
 
 def random_gains(count: int, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
@@ -31,23 +54,30 @@ def random_gains(count: int, settings: Augmentation, rng: np.random.Generator) -
 
 
 def transformed(pixels: Tensor, rows: Tensor, transforms: Tensor) -> Tensor:
-    """Those `rows` of N × H × W × C, each read at the nearest pixel, with its edges extended.
+    """Those `rows` of N × sides × C, each read at the nearest pixel, with its edges extended.
 
     Interpolating would cost four times as much, and blur what validation then sees sharp.
     """
-    _, height, width, channels = pixels.shape
-    across, down = (
-        torch.arange(side, device=pixels.device) - (side - 1) / 2 for side in (width, height)
-    )
-
-    def source(axis: int, side: int) -> Tensor:
-        of_x, of_y, shift = transforms[:, axis, :, None, None].unbind(1)
-        place = of_x * across + (of_y * down[:, None] + shift + side / 2)
-        return place.clamp_(0, side - 1).int()
-
-    images = pixels.index_select(0, rows)
-    firsts = torch.arange(len(rows), device=pixels.device, dtype=torch.int32) * (height * width)
-    places = source(0, width).add_(source(1, height), alpha=width).add_(firsts.view(-1, 1, 1))
+    _, *sides, channels = pixels.shape
+    images, ones = pixels.index_select(0, rows), [1] * len(sides)
+    firsts = torch.arange(len(rows), device=pixels.device, dtype=torch.int32) * prod(sides)
+    # For each image and each axis of the source: its place along that axis, at every pixel.
+    *factors, place = transforms.view(*transforms.shape, *ones).unbind(2)
+    steps = _steps(tuple(sides), pixels.device)
+    places, stride = firsts.view(-1, *ones), 1
+    for axis, side in enumerate(sides[::-1]):
+        along = place[:, axis] + side / 2
+        for factor, step in zip(factors[::-1], steps, strict=True):
+            along = along.addcmul(factor[:, axis], step)
+        places = places.add(along.clamp_(0, side - 1).int(), alpha=stride)
+        stride *= side
     # Without its axis of one channel, a grey image takes a faster kernel.
     values = images.view(-1, channels).squeeze(1)
     return values.index_select(0, places.view(-1)).view_as(images)
+
+
+@lru_cache(maxsize=8)
+def _steps(sides: tuple[int, ...], device: torch.device) -> list[Tensor]:
+    """Each pixel's distance from the centre along each axis, shaped to broadcast."""
+    lines = (torch.arange(side, device=device) - (side - 1) / 2 for side in sides)
+    return [line.view(-1, *[1] * (len(sides) - 1 - axis)) for axis, line in enumerate(lines)]

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from nas_engine.settings.config import Settings
-from nas_engine.spaces.values import Shape
 from nas_engine.training.augmentation import random_gains, random_transforms, transformed
 from nas_engine.training.data import TrainingData
 
@@ -15,8 +14,6 @@ from nas_engine.training.data import TrainingData
 class Batches:
     def __init__(self, data: TrainingData, settings: Settings, fraction: float, seed: int) -> None:
         self.data, self.settings, self.seed = data, settings, seed
-        height, width, channels = data.pixels.shape[1:]
-        self.shape = Shape(channels, height, width)
         # The run's seed, not the trial's: all candidates get the same subset and fixed copies.
         rng = np.random.default_rng(settings.seed)
         strata = data.store.task.strata(data.known.labels[data.train])
@@ -24,13 +21,17 @@ class Batches:
         self.rows = rows.repeat(settings.copies or 1)
         # A copy made once is an image with a transform that never changes.
         self.fixed = self._changes(rng) if settings.copies else None
-        self.size = min(settings.batch_size or (64 if len(rows) >= 4096 else 32), len(self.rows))
+        self.size = min(settings.batch_size or _usual_size(len(rows), data), len(self.rows))
         self.steps = len(self.rows) // self.size
-        self.strata = data.store.task.strata(data.known.labels[self.rows])
-        sizes = np.bincount(self.strata, minlength=len(data.store.classes))
-        self.favour = 1 / sizes.clip(min=1) ** settings.balance
+        task = data.store.task
+        self.strata = task.strata(data.known.labels[self.rows])
+        # Only a loss over classes can make up for favouring the rare ones.
+        self.balance = settings.balance if task.is_exclusive else 0
+        sizes = np.bincount(self.strata, minlength=len(task.names))
+        self.favour = 1 / sizes.clip(min=1) ** self.balance
         # Added in the loss, so that a network still learns how common each class really is.
-        self.logit_shifts = data.mean.new_tensor(np.log(self.favour / self.favour.min()))
+        shifts = np.log(self.favour / self.favour.min())[: len(task.names)]
+        self.logit_shifts = data.mean.new_tensor(shifts)
 
     def epoch(self, number: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Everything is drawn and sent to the device first, so a step waits for no host."""
@@ -51,7 +52,7 @@ class Batches:
     def _order(self, rng: np.random.Generator) -> np.ndarray:
         """Places in `rows`, shuffled. Each comes as often as its class is favoured, within one."""
         order = rng.permutation(len(self.rows))
-        if not self.settings.balance:
+        if not self.balance:
             return order
         ends = self.favour[self.strata[order]].cumsum()
         marks = (np.arange(len(order)) + rng.random()) * ends[-1] / len(order)
@@ -59,10 +60,16 @@ class Batches:
 
     def _changes(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's transform, and its gains unless a value may be a measurement."""
-        count, settings = len(self.rows), self.settings
-        transforms = random_transforms(count, self.shape, settings, rng)
-        varies_light = self.data.store.recipe.is_lit and (settings.brightness or settings.tint)
+        count, settings, recipe = len(self.rows), self.settings, self.data.recipe
+        thickness = recipe.slice_mm / recipe.pixel_mm if recipe.slice_mm and recipe.pixel_mm else 1
+        transforms = random_transforms(count, recipe.sides, settings, rng, thickness)
+        varies_light = recipe.is_lit and (settings.brightness or settings.tint)
         return transforms, random_gains(count, settings, rng) if varies_light else None
+
+
+def _usual_size(images: int, data: TrainingData) -> int:
+    """Whole scans are few, and would give an epoch hardly any steps."""
+    return 16 if data.recipe.slices else 64 if images >= 4096 else 32
 
 
 def choose_rows(

@@ -1,4 +1,4 @@
-"""The training and validation images, kept on the device. The test split is never opened."""
+"""The training and validation images, kept on the device. A given test split is never opened."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nas_engine.data.folds import Fold
+from nas_engine.data.manifest import SplitName
 from nas_engine.data.preparing.recipe import Recipe
 from nas_engine.data.preparing.store import Split, Store
 from nas_engine.data.splits import resplit
-from nas_engine.networks.resizing import resized
-from nas_engine.spaces.values import Shape
+from nas_engine.networks.resizing import channels_last, resized
 from nas_engine.tasks.predictions import Predictions
 from nas_engine.training.device import Device
 
@@ -24,29 +25,33 @@ WHITE = 255
 @dataclass(frozen=True)
 class TrainingData:
     store: Store
-    known: Split  # the training and the validation split
-    pixels: Tensor  # theirs: N × H × W × C, as stored
+    recipe: Recipe  # as prepared, with the mean and standard deviation of `train`
+    known: Split  # the training and the validation split, and what else folds draw on
+    pixels: Tensor  # theirs: N × sides × C, as stored
     # Indices into those.
     train: np.ndarray
     val: np.ndarray
     # Repeated along a row of pixels: by channel alone, three values would fill no vector.
     mean: Tensor
     std: Tensor
-    input: Shape | None = None  # the network's, where it differs from the prepared size
+    sides: tuple[int, ...] | None = None  # of the network's input
 
     def normalised(self, pixels: Tensor, gains: Tensor | None = None) -> Tensor:
-        """As float N × C × H × W on the device, channels-last. `gains` is N × C."""
+        """As float N × C × sides on the device, channels-last. `gains` is N × C."""
         sent = pixels.to(self.mean.device, non_blocking=True)
-        rows = sent.flatten(2).to(torch.float32, copy=True)
+        rows = sent.flatten(-2).to(torch.float32, copy=True)
         if gains is not None:
             rows.mul_(gains.repeat(1, pixels.shape[2])[:, None]).clamp_(max=WHITE)
-        images = rows.sub_(self.mean).div_(self.std).view(pixels.shape).permute(0, 3, 1, 2)
-        images = resized(images, self.input) if self.input else images
-        return images.contiguous(memory_format=torch.channels_last)
+        images = rows.sub_(self.mean).div_(self.std).view(pixels.shape).movedim(-1, 1)
+        return channels_last(resized(images, self.sides) if self.sides else images)
 
-    def fed_to(self, input: Shape, recipe: Recipe) -> "TrainingData":
-        mean, std = _scaling(recipe, self.mean.device)
-        return replace(self, mean=mean, std=std, input=input)
+    def fed_to(self, sides: tuple[int, ...], scaling: Recipe) -> "TrainingData":
+        mean, std = _scaling(scaling, self.mean.device)
+        return replace(self, mean=mean, std=std, sides=sides)
+
+    def within(self, fold: Fold) -> "TrainingData":
+        train, val = (self.known.rows_of(cases) for cases in (fold.train, fold.val))
+        return replace(self, train=train, val=val, recipe=self.store.recipe_of(train))
 
     def resplit(self, seed: int) -> "TrainingData":
         """The same images, with the patients dealt anew between training and validation."""
@@ -70,14 +75,18 @@ class TrainingData:
 
 
 @lru_cache(maxsize=1)
-def load_training_data(path: Path, device: torch.device) -> TrainingData:
+def load_training_data(
+    path: Path, device: torch.device, through: SplitName = "val"
+) -> TrainingData:
     # The last run's images would otherwise stay on the device until these are there as well.
     load_training_data.cache_clear()
     store = Store(path)
-    known = store.split("train", through="val")
-    train, val = np.split(np.arange(len(known)), store.counts[:1])
+    known = store.split("train", through)
+    train, val, _ = np.split(np.arange(len(known)), np.cumsum(store.counts[:2]))
     pixels = _resident(known.images, device)
-    return TrainingData(store, known, pixels, train, val, *_scaling(store.recipe, device))
+    return TrainingData(
+        store, store.recipe, known, pixels, train, val, *_scaling(store.recipe, device)
+    )
 
 
 def release_training_data(device: Device) -> None:

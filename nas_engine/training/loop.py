@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from nas_engine.core.errors import Interrupted
+from nas_engine.networks.resizing import channels_last
 from nas_engine.search.trials import Epoch, TrialSpec
 from nas_engine.settings.config import Settings
 from nas_engine.tasks.metrics import Scores
 from nas_engine.training.batches import Batches
 from nas_engine.training.checkpoints import Snapshot, State, Tally
 from nas_engine.training.device import Device
+from nas_engine.training.losses import LOSSES
 from nas_engine.training.monitor import Monitor, TrialFailed
 from nas_engine.training.optimisers import learning_rate, make_optimiser
 from nas_engine.training.validation import validation_probabilities
@@ -87,7 +88,8 @@ class Loop:
         return one_cycle and not self.monitor.wrap_up()
 
     def _start(self, network: nn.Module) -> State:
-        network.to(self.device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for parameter in network.to(self.device.where).parameters():
+            parameter.data = channels_last(parameter.data)
         optimiser = make_optimiser(
             network, self.settings, self.device.precision, self.batches.steps
         )
@@ -129,9 +131,9 @@ class Loop:
         for group in optimiser.param_groups:
             group["lr"] = learning_rate(self.settings.schedule, self.spec.training, progress)
         forward = self._forward(progress)
-        loss_of = getattr(functional, self.batches.data.store.task.loss)
+        target = self.batches.data.store.task.target
         with self.device.autocast():
-            loss = loss_of(forward(images) + self.batches.logit_shifts, labels)
+            loss = LOSSES[target.task](forward(images) + self.batches.logit_shifts, labels, target)
         optimiser.zero_grad()
         scaler.scale(loss).backward()
         scaler.step(optimiser)

@@ -29,7 +29,7 @@ class Muon(optim.AdamW):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for weight in group["params"]:
-                if weight.ndim == 4 and weight.shape[1] >= FEWEST_CHANNELS:
+                if weight.ndim >= 4 and weight.shape[1] >= FEWEST_CHANNELS:
                     self._move(weight, group)
         super().step()
 
@@ -43,8 +43,8 @@ class Muon(optim.AdamW):
             slots.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
         beta, rate = group["betas"][0], RATE * group["lr"]
         ahead = gradient.lerp_(slots["momentum"].lerp_(gradient, 1 - beta), beta)
-        filters = weight.mul_(1 - rate * group["weight_decay"]).permute(0, 2, 3, 1)
-        direction = orthogonalised(ahead.permute(0, 2, 3, 1).flatten(1), self.precision)
+        filters = weight.mul_(1 - rate * group["weight_decay"]).movedim(1, -1)
+        direction = orthogonalised(ahead.movedim(1, -1).flatten(1), self.precision)
         filters.sub_(direction.reshape(filters.shape), alpha=rate)
 
 

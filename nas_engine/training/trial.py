@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from nas_engine.data.folds import Fold
 from nas_engine.networks.building import (
     build,
     changed,
@@ -17,11 +18,13 @@ from nas_engine.networks.building import (
     load_network,
     save_network,
 )
+from nas_engine.networks.pooled import PooledNetwork
 from nas_engine.networks.scaling import recipe_for
 from nas_engine.search.budget import most_val_images, run_end
 from nas_engine.search.trials import Outcome, TrialSpec
 from nas_engine.search.workspace import Workspace
 from nas_engine.settings.config import Settings
+from nas_engine.spaces.pooled import PooledNet
 from nas_engine.training.batches import Batches
 from nas_engine.training.data import load_training_data
 from nas_engine.training.device import Device
@@ -40,8 +43,9 @@ def run_trial(
     device: Device,
     monitor: Monitor,
     elapsed: float,
+    fold: Fold | None = None,
 ) -> Outcome:
-    """`elapsed` is the run's working time so far.
+    """`elapsed` is the run's working time so far. With `fold`, it trains on that one's patients.
 
     Raises `InputError` if this trial cannot be trained, and `DeviceFailed` if none can be here.
     """
@@ -49,9 +53,12 @@ def run_trial(
     deadline = began + (run_end(settings) or inf) - elapsed
     with failures_explained(device):
         torch.manual_seed(spec.seed)
-        data = load_training_data(workspace.store, device.where)
+        if fold:
+            data = load_training_data(workspace.store, device.where, fold.last_split).within(fold)
+        else:
+            data = load_training_data(workspace.store, device.where)
         net = spec.architecture
-        data = data.fed_to(net.input, recipe_for(net, data.store.recipe, settings))
+        data = data.fed_to(net.sides, recipe_for(net, data.recipe, settings))
         if net.is_depthwise and device.where.type == "cpu":
             device = replace(device, precision=torch.float32)
         if spec.role.has_own_split:
@@ -86,11 +93,13 @@ def _first_weights(
         from nas_engine.training.rehearsal import rehearsed
 
         members = settings.repeats if settings.ensemble else 1
-        return rehearsed(spec.architecture, members, workspace.folder)
+        if not isinstance(net := spec.architecture, PooledNet):
+            return rehearsed(net, members, workspace.folder)
+        return PooledNetwork(net, rehearsed(net.each, members, workspace.folder))
     if spec.parent is None or not spec.inherits:
         network = build(spec.architecture, pretrained=True)
         if spec.architecture.scales_its_input:
-            network.take_images_of(batches.data.store.recipe)  # type: ignore[operator]
+            network.take_images_of(batches.data.recipe)  # type: ignore[operator]
         return network
     network = load_network(workspace.weights(spec.parent)).to(batches.data.mean.device)
     if spec.morphisms:

@@ -1,5 +1,7 @@
 """Running a network over the validation split."""
 
+from math import prod
+
 import numpy as np
 import torch
 from torch import nn
@@ -10,7 +12,9 @@ from nas_engine.training.device import Device
 from nas_engine.training.monitor import Monitor
 
 PIXELS_AT_ONCE = 2**18
-# The share of its probability that every class must keep in the mirror.
+# For a GPU, which small batches leave idle, and for whole scans, which networks shrink at once.
+LARGER_BATCH = 8
+# The share of its agreement with the truth that every label must keep in the mirror.
 KEPT_IN_MIRROR = 0.8
 
 
@@ -24,9 +28,10 @@ def validation_probabilities(
 ) -> np.ndarray:
     network.eval()
     pixels, logits = data.pixels, []
+    at_once = PIXELS_AT_ONCE * (LARGER_BATCH if data.mean.is_cuda or data.recipe.slices else 1)
     rows = torch.from_numpy(data.val).to(pixels.device)
     with device.autocast():
-        for some in rows.split(max(1, PIXELS_AT_ONCE // pixels.shape[1] // pixels.shape[2])):
+        for some in rows.split(max(1, at_once // prod(data.recipe.sides))):
             monitor.wrap_up()
             batch = pixels.index_select(0, some)
             logits.append(network(data.normalised(batch.flip(flip) if flip else batch)))
@@ -37,15 +42,17 @@ def harmless_flips(
     network: nn.Module, data: TrainingData, device: Device, monitor: Monitor
 ) -> Flips:
     """For a network trained without flips. If a label depends on the side, a mirror misleads it."""
-    labels = data.known.labels[data.val]
+    task, recipe = data.store.task, data.recipe
 
-    def belief(flip: int | None) -> np.ndarray:
-        probabilities = validation_probabilities(network, data, device, monitor, flip)
-        return np.bincount(labels, probabilities[np.arange(len(labels)), labels])
+    def agreement(flip: int | None) -> np.ndarray:
+        outputs = validation_probabilities(network, data, device, monitor, flip)
+        return task.agreement(data.beside_truth(outputs))
 
-    least = KEPT_IN_MIRROR * belief(None)
-    if (belief(2) < least).any():
+    least = KEPT_IN_MIRROR * agreement(None)
+    across, *others = range(len(recipe.sides), 0, -1)
+    if (agreement(across) < least).any():
         return "none"
-    # A grey scan always has a top; a photograph of skin or a slide may have none.
-    has_no_top = data.store.recipe.is_photograph and (belief(1) >= least).all()
+    # A grey picture always has a top. A photograph of skin or a lesion's volume may have none.
+    may_have_no_top = recipe.is_photograph or recipe.slices
+    has_no_top = may_have_no_top and all((agreement(axis) >= least).all() for axis in others)
     return "both" if has_no_top else "horizontal"

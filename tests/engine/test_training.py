@@ -193,7 +193,7 @@ def test_augmentation_is_new_each_epoch_or_made_once(store, copies, distinct):
 
 def augmented(image, **settings):
     shape, rng = Shape(*image.shape), np.random.default_rng(0)
-    transforms = random_transforms(50, shape, Augmentation(**STILL | settings), rng)
+    transforms = random_transforms(50, shape[1:], Augmentation(**STILL | settings), rng)
     pixels, rows = image.permute(1, 2, 0)[None].contiguous(), torch.zeros(50, dtype=torch.long)
     return transformed(pixels, rows, torch.from_numpy(transforms)).permute(0, 3, 1, 2)
 
@@ -228,7 +228,7 @@ def test_a_batch_is_transformed_as_torchs_own_sampler_would():
         torch.tensor([20, 13]),
     )
     rng = np.random.default_rng(0)
-    maps = torch.from_numpy(random_transforms(4, Shape(3, 13, 20), Augmentation(flips="both"), rng))
+    maps = torch.from_numpy(random_transforms(4, (13, 20), Augmentation(flips="both"), rng))
     relative = maps * torch.tensor([20, 13, 2]) / sides[:, None]
     grid = functional.affine_grid(relative, [4, 3, 13, 20], align_corners=False)
     images = pixels[rows].permute(0, 3, 1, 2)

@@ -50,7 +50,7 @@ def test_settling_keeps_the_function_and_trains_only_the_later_blocks(name, bloc
 def test_resizing_is_bilinear_with_antialiasing():
     images = torch.randn(2, 3, 40, 56)
     expected = torch.nn.functional.interpolate(images, (24, 32), mode="bilinear", antialias=True)
-    torch.testing.assert_close(resized(images, Shape(3, 24, 32)), expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(resized(images, (24, 32)), expected, atol=1e-5, rtol=0)
 
 
 @pytest.fixture
