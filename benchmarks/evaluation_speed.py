@@ -14,6 +14,7 @@ from benchmarks.import_speed import seconds
 from nas_engine.evidence.subgroups import subgroups
 from nas_engine.tasks.levels import Measurer
 from nas_engine.tasks.predictions import Predictions
+from nas_engine.tasks.registry import task_for
 from nas_engine.tasks.resampling import RESAMPLES
 
 IMAGES, PATIENTS, TIMED_RESAMPLES = 10_000, 7_000, 20
@@ -24,7 +25,7 @@ def ours(rows: Predictions, classes: list[str]) -> None:
     for level in (rows.patients(), rows):
         Measurer(level, classes, None).level()
     columns = [{"sex": "mf"[group % 2], "age": str(group % 70)} for group in rows.groups]
-    list(subgroups(rows, columns, classes, None))
+    list(subgroups(rows, columns, task_for(classes), None))
 
 
 def plain(rows: Predictions) -> None:

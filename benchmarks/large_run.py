@@ -35,7 +35,7 @@ def large_run(version: DatasetVersion, preset: str, **overrides: object) -> mode
     settings, trials = resolve(preset, overrides), list[Trial]()
 
     def finish(spec: TrialSpec) -> Trial:
-        inherited = 0.6 if spec.parent is None else trials[spec.parent].result.val.accuracy
+        inherited = 0.6 if spec.parent is None else trials[spec.parent].result.val.accuracy or 0
         trials.append(Trial(spec, "done", made_up_outcome(spec, inherited)))
         return trials[-1]
 

@@ -5,15 +5,28 @@ from typing import Any
 
 from nas_engine.api.arguments import AnyPath, Values, existing, merged
 from nas_engine.api.watching import watching
-from nas_engine.core.validation import validate
+from nas_engine.core.progress import Progress
+from nas_engine.core.validation import setting, validate
 from nas_engine.core.wording import counted
 from nas_engine.data.findings import as_lines, summarised
 from nas_engine.data.importing.dataset import read_dataset
 from nas_engine.data.manifest import Manifest
-from nas_engine.data.options import ImportOptions
+from nas_engine.data.options import ImportOptions, listed
 from nas_engine.evidence.units import unit_of
 
 FINDINGS_SHOWN, EXAMPLES_SHOWN = 10, 5
+
+
+class LocalOptions(ImportOptions):
+    """On the server, further sheets are uploaded instead, and no option names a path."""
+
+    added_sheets: str | None = setting(None, "Added sheets", max_length=2000)
+    """Paths of label sheets that lie outside the dataset, with commas between."""
+
+    def read(self, data: Path, progress: Progress, whole: bool = False) -> Manifest:
+        sheets = list(map(existing, listed(self.added_sheets)))
+        options = ImportOptions(**self.model_dump(exclude={"added_sheets"}))
+        return read_dataset(data, options, progress, sheets=sheets, whole=whole)
 
 
 class DataSummary(dict[str, Any]):
@@ -26,6 +39,8 @@ class DataSummary(dict[str, Any]):
             lines.append(f"{name}: " + ", ".join(f"{n:,} {split}" for split, n in splits.items()))
         sources = {"Labels": self["labels_from"], "Patients": self["patients_from"]}
         lines += [f"{what} from {source}." for what, source in sources.items() if source]
+        if self["task"] != "classes":
+            lines.append(f"Task: {self['task']}.")
         if self["kind"]:
             lines.append(f"Kind of scan: {self['kind']}, of {', '.join(self['kinds'])}.")
         findings = list(as_lines(self["findings"], EXAMPLES_SHOWN))
@@ -39,18 +54,18 @@ def check_data(
 
     Other keywords, or the dictionary `settings`, are import options such as `label_column`.
     """
-    source, chosen = existing(data), validate(ImportOptions, merged(settings, options))
+    source, chosen = existing(data), validate(LocalOptions, merged(settings, options))
     with watching(quiet, "Reading the dataset") as watcher:
-        manifest = read_dataset(source, chosen, watcher.progress)
+        manifest = chosen.read(source, watcher.progress)
     return DataSummary(
         manifest.summary() | {"problems": manifest.problems, "unit": unit_of(manifest)}
     )
 
 
-def read_data(data: Path, options: ImportOptions, quiet: bool, whole: bool = False) -> Manifest:
+def read_data(data: Path, options: LocalOptions, quiet: bool, whole: bool = False) -> Manifest:
     """For work on it, so only the first findings are shown. `whole` draws no split."""
     with watching(quiet, "Reading the dataset") as watcher:
-        manifest = read_dataset(data, options, watcher.progress, whole=whole)
+        manifest = options.read(data, watcher.progress, whole)
         findings = summarised(manifest.findings, manifest.problems)[:FINDINGS_SHOWN]
         for line in as_lines(findings, examples=0):
             watcher.say(line)

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from nas_engine.api.datasets import read_data
+from nas_engine.api.datasets import LocalOptions, read_data
 from nas_engine.api.text import evaluation_lines, scoring_lines
 from nas_engine.api.watching import watching
 from nas_engine.core.errors import InputError
-from nas_engine.data.options import ImportOptions
 from nas_engine.evidence import scorer
 from nas_engine.evidence.overview import ScoredSet
 from nas_engine.evidence.results import Results, results
@@ -16,8 +15,8 @@ from nas_engine.evidence.study import Study
 from nas_engine.evidence.targets import (
     External,
     Target,
+    class_map_for,
     external_name,
-    full_class_map,
     scoring_name,
 )
 
@@ -43,10 +42,16 @@ class Scorings(list[ScoredSet]):
 
 
 def read_external(
-    study: Study, source: Path, options: ImportOptions, classes: Mapping[str, str], quiet: bool
+    study: Study, source: Path, options: LocalOptions, classes: Mapping[str, str], quiet: bool
 ) -> External:
+    card = study.card
+    # It is read as the model's own was, unless its options say otherwise.
+    like_own: dict[str, str] = {} if card.task.is_exclusive else {"task": card.target.task}
+    if card.preprocessing.has_several_kinds:
+        like_own["kinds"] = ",".join(kind.name for kind in card.preprocessing.kinds)
+    options = options.model_copy(update=like_own | options.model_dump(exclude_unset=True))
     manifest = read_data(source, options, quiet, whole=True)
-    class_map = full_class_map(manifest.classes, study.card.classes, classes)
+    class_map = class_map_for(manifest, card, classes)
     earlier_keys = []
     # Models that were entered without their scans lie under the key of a split of the dataset.
     if study.ledger.has_unlisted_sets():

@@ -6,21 +6,21 @@ from time import monotonic
 from typing import Any
 
 from nas_engine.api.arguments import AnyPath, as_path, existing
-from nas_engine.api.datasets import read_data
+from nas_engine.api.datasets import LocalOptions, read_data
 from nas_engine.api.runs import Run
 from nas_engine.api.watching import watching
 from nas_engine.core.errors import DeviceFailed, InputError
 from nas_engine.core.validation import refuse_unknown, validate
 from nas_engine.core.wording import in_words
 from nas_engine.data.manifest import Manifest
-from nas_engine.data.options import ImportOptions
 from nas_engine.data.preparing.fitting import images_per_scan
+from nas_engine.evidence.advice import USUAL_FOLDS, why_folds
 from nas_engine.runs.folder import Busy, RunFolder, RunRecord
 from nas_engine.runs.local import LocalRun
 from nas_engine.runs.result import update_result
 from nas_engine.search.estimate import estimate_seconds
 from nas_engine.search.problem import Problem
-from nas_engine.search.strategies import check_settings, settle
+from nas_engine.search.strategies import check_settings, settle_on
 from nas_engine.settings.config import Settings
 from nas_engine.settings.presets import changed, resolve
 
@@ -31,7 +31,7 @@ class Launch:
     preset: str
     # With no import step of its own, a local run takes settings and import options together.
     values: dict[str, Any]
-    options: ImportOptions
+    options: LocalOptions
     overrides: dict[str, Any]
     quiet: bool
 
@@ -48,10 +48,10 @@ class Launch:
         if like:
             original = RunFolder(as_path(like)).load()
             preset, values = preset or original.preset, changed(original.overrides, values)
-        refuse_unknown(values, Settings, ImportOptions)
-        importing = {k: v for k, v in values.items() if k in ImportOptions.model_fields}
+        refuse_unknown(values, Settings, LocalOptions)
+        importing = {k: v for k, v in values.items() if k in LocalOptions.model_fields}
         overrides = {k: v for k, v in values.items() if k not in importing}
-        options, preset = validate(ImportOptions, importing), preset or "auto"
+        options, preset = validate(LocalOptions, importing), preset or "auto"
         check_settings(resolve(preset, overrides))
         return cls(existing(data), preset, values, options, overrides, quiet)
 
@@ -60,7 +60,7 @@ class Launch:
 
     def describe(self, manifest: Manifest) -> RunRecord:
         summary = manifest.summary()
-        settings = settle(resolve(self.preset, self.overrides), summary)
+        settings = settle_on(resolve(self.preset, self.overrides), manifest)
         return RunRecord(
             preset=self.preset,
             overrides=self.values,
@@ -87,19 +87,24 @@ class Launch:
         if not self.quiet:
             self.estimate(record)
         with folder.locked(), watching(self.quiet, stop_request=folder.stop_request) as watcher:
+            if not record.settings.folds and (reason := why_folds(manifest)):
+                watcher.say(f"{reason} For that, set folds={USUAL_FOLDS}.")
             folder.open(record)
             manifest.save(folder.manifest)
             run = LocalRun(folder, watcher, device)
             run.source = self.data
             _complete(run, began)
-        if test or "test" in folder.read_result():
+        if test or record.settings.folds or "test" in folder.read_result():
             from nas_engine.api.evaluations import score
 
             study = run.study()
             if test:
                 score(study, "test", self.quiet)
             update_result(folder, study)
-        return Run(out, self.quiet)
+        finished = Run(out, self.quiet)
+        if "cross_validation" in finished.result:
+            finished.report()
+        return finished
 
 
 def _complete(run: LocalRun, began: float) -> None:

@@ -13,9 +13,11 @@ from nas_engine.core.errors import InputError
 from nas_engine.core.progress import Progress
 from nas_engine.core.tables import for_spreadsheets
 from nas_engine.core.validation import validate
+from nas_engine.core.wording import plural
 from nas_engine.data.messages import naming
 from nas_engine.serving.card import ModelCard
 from nas_engine.serving.contents import holds_files, open_contents
+from nas_engine.serving.familiarity import Unfamiliar
 from nas_engine.serving.heat_map import explain
 from nas_engine.serving.loading import Input, load_one, load_only_scan
 from nas_engine.serving.many import answers_csv, predict_many
@@ -36,8 +38,9 @@ class Answer(dict[str, Any]):
         if "error" in self:
             return f"{self['file']}: {self['error']}"
         chances = ", ".join(f"{name} {p:.1%}" for name, p in self["probabilities"].items())
+        chances = chances and f" ({chances})"
         used = f", with {used_in_words(self['used'])}" if self["used"] else ""
-        return "\n  ".join([f"{self['file']}: {self['label']} ({chances}){used}", *self["notes"]])
+        return "\n  ".join([f"{self['file']}: {self['label']}{chances}{used}", *self["notes"]])
 
 
 class Answers(list[Answer]):
@@ -82,16 +85,18 @@ class Model:
         slices: Numbers = None,
         structure: str | None = None,
         heat_map: AnyPath | None = None,
+        anyway: bool = False,
     ) -> Answer:
         """The label and probabilities for one file or DICOM series.
 
         `box` is left, top, right and bottom in pixels. `slices` is the first and the last, counted
         from 1. `structure` chooses within an RTSTRUCT, SEG or .seg.nrrd mask.
-        `heat_map` names a PNG file to write.
+        `heat_map` names a PNG file to write. A scan that is unlike the training scans is refused,
+        unless `anyway` is set.
         """
         predictor = load_predictor(self.folder)
         sent = self._load(scan, mask, _region(box, slices, structure))
-        answer = Answer(file=str(as_path(scan)), **sent.predicted_by(predictor))
+        answer = Answer(file=str(as_path(scan)), **sent.predicted_by(predictor, anyway))
         if heat_map:
             _, picture = explain(predictor, sent.loaded.images, answer["label"])
             as_path(heat_map).write_bytes(picture)
@@ -106,7 +111,10 @@ class Model:
         slices: Numbers = None,
         structure: str | None = None,
     ) -> np.ndarray:
-        """What `model.onnx` takes for this scan: float32, images × channels × rows × columns."""
+        """What `model.onnx` takes for this scan: float32, images × channels × rows × columns.
+
+        A whole scan is one image, with an axis of slices before the rows.
+        """
         sent = self._load(scan, mask, _region(box, slices, structure))
         return self.card.preprocessing.normalise(sent.loaded.images)
 
@@ -117,24 +125,25 @@ class Model:
         box: Numbers = None,
         slices: Numbers = None,
         structure: str | None = None,
+        anyway: bool = False,
         quiet: bool = False,
     ) -> Answers:
         """An answer for each scan in a folder or zip, or in a list of files, folders and zips.
 
-        A refused scan among them gets an `error`. A path that is given alone, and is one scan or
-        cannot be opened, raises it. `box` and `slices` apply to every scan.
+        A refused scan among them gets an `error`. A path that is given alone and cannot be read
+        raises it. `box` and `slices` apply to every scan.
         """
         from nas_engine.api.watching import watching
 
         answers, region = Answers(), _region(box, slices, structure)
         with watching(quiet, "Predicting") as watcher:
             if isinstance(scans, str | PathLike):
-                self._add_answers(answers, existing(scans), region, watcher.progress)
+                self._add_answers(answers, existing(scans), region, anyway, watcher.progress)
                 return answers
             paths = list(map(existing, scans))
             for done, path in enumerate(paths, 1):
                 try:
-                    self._add_answers(answers, path, region, watcher.progress)
+                    self._add_answers(answers, path, region, anyway, watcher.progress)
                 except InputError as error:
                     cause = str(error).removeprefix(f"{path.name}: ")
                     answers.append(Answer(file=str(path), error=cause))
@@ -143,29 +152,40 @@ class Model:
 
     def write_csv(self, answers: Iterable[Answer], path: AnyPath) -> None:
         """A row for each answer, and a column for each class's probability."""
-        as_path(path).write_bytes(for_spreadsheets(answers_csv(self.classes, answers)))
+        as_path(path).write_bytes(
+            for_spreadsheets(answers_csv(self.card.probability_names, answers))
+        )
 
     def _load(self, scan: AnyPath, mask: AnyPath | None, region: Region) -> Input:
         path = existing(scan)
         return load_one(self.card.preprocessing, path, region, existing(mask) if mask else None)
 
     def _add_answers(
-        self, answers: Answers, path: Path, region: Region, progress: Progress
+        self, answers: Answers, path: Path, region: Region, anyway: bool, progress: Progress
     ) -> None:
         predictor = load_predictor(self.folder)
         recipe = predictor.recipe
         with naming(path.name):
             is_file = not holds_files(path)
+
+        def add(sent: Input) -> None:
+            try:
+                answers.append(Answer(file=str(path), **sent.predicted_by(predictor, anyway)))
+            except Unfamiliar as refusal:
+                answers.append(Answer(file=str(path), error=str(refusal)))
+
         if is_file:
-            answers.append(self.predict(path, box=region.box, slices=region.slices))
+            add(self._load(path, None, region))
             return
         with naming(path.name), open_contents(path, recipe) as contents:
             # Beside a mask that it needs, a scan goes by its own name and not by its folder's.
-            if contents.is_one_scan and not (recipe.uses_mask and contents.masks):
-                sent = load_only_scan(recipe, contents, region)
-                answers.append(Answer(file=str(path), **sent.predicted_by(predictor)))
+            is_named_by_file = recipe.uses_mask and contents.masks and not recipe.has_several_kinds
+            if contents.is_one_scan and not is_named_by_file:
+                add(load_only_scan(recipe, contents, region))
                 return
-            found, skipped = predict_many(Predictor(self.folder), contents, region, progress)
+            found, skipped = predict_many(
+                Predictor(self.folder), contents, region, progress, anyway
+            )
         answers += (Answer(each, file=f"{path}/{each['file']}") for each in found)
         answers.skipped += (each | {"file": f"{path}/{each['file']}"} for each in skipped)
 
@@ -173,7 +193,7 @@ class Model:
         card, recipe = self.card, self.card.preprocessing
         lines = (
             f"Model {self.folder}: {card.summary()['parameters']:,} parameters",
-            f"Classes: {', '.join(card.classes)}. {card.rule}",
+            f"{plural(card.task.noun).capitalize()}: {', '.join(card.classes)}. {card.rule}",
             f"It is for {card.scan_kind}. {recipe.needs}".strip(),
             NOTICE,
         )

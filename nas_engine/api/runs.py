@@ -9,7 +9,6 @@ from nas_engine.api.text import run_lines
 from nas_engine.core.errors import InputError
 from nas_engine.core.files import write_text
 from nas_engine.core.validation import validate
-from nas_engine.data.options import ImportOptions
 from nas_engine.evidence import withdrawals
 from nas_engine.evidence.study import Study
 from nas_engine.evidence.targets import Target, scoring_name
@@ -49,22 +48,26 @@ class Run:
         settings: Values = None,
         **options: Any,
     ) -> "Evaluation":
-        """Metrics with intervals: of the validation split, the test split or another dataset.
+        """Metrics with intervals: of the test split, another dataset, or else the validation split.
 
+        A run with folds gives those in the validation split's place.
         Scoring `test` or `data` goes on record, and stays there. `classes` maps the classes
         of `data` to the model's, or to "" to leave one out. Other keywords, or the dictionary
         `settings`, are its import options.
         """
+        from nas_engine.api.datasets import LocalOptions
         from nas_engine.api.evaluations import Evaluation, read_external, score
 
         options = merged(settings, options)
         if (test and data) or ((classes or options) and not data):
             raise InputError("Give either test=True, or data with any classes and import options.")
         study = self._study()
-        target: Target = "test" if test else "val"
+        target: Target = "test" if test else "cv" if "cv" in study.scorings() else "val"
+        if study.settings.rival_columns:  # they are joined to the network on the validation scans
+            score(study, "val", self.quiet)
         if data:
             given = {str(a): "" if b is None else str(b) for a, b in (classes or {}).items()}
-            importing = validate(ImportOptions, options)
+            importing = validate(LocalOptions, options)
             target = read_external(study, existing(data), importing, given, self.quiet)
             # Without test results, a drop on the other dataset is judged against these.
             score(study, "val", self.quiet)
@@ -88,17 +91,23 @@ class Run:
         """
         withdrawals.withdraw(self._study(), name, reason)
 
-    def set_threshold(self, sensitivity: float | None, label: str | None = None) -> str:
-        """Find the class `label` with this sensitivity on the validation scans, as 0.95.
+    def set_threshold(
+        self,
+        sensitivity: float | None = None,
+        label: str | None = None,
+        *,
+        specificity: float | None = None,
+    ) -> str:
+        """Find the class `label` with this sensitivity or specificity on the validation scans.
 
-        With None, `label` is found from its share of those scans; with no `label` either, the
-        default comes back. Gives the model's new rule, in words.
+        Give either as 0.95. With neither, `label` is found from its share of those scans; with no
+        `label` either, the default comes back. Gives the model's new rule, in words.
         """
         from nas_engine.api.evaluations import score
         from nas_engine.evidence.thresholds import set_threshold
 
         score(study := self._study(), "val", self.quiet)
-        card = set_threshold(study, None if label is None else str(label), sensitivity)
+        card = set_threshold(study, None if label is None else str(label), sensitivity, specificity)
         update_result(self._folder, self._study())
         return card.rule
 

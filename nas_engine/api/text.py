@@ -10,7 +10,8 @@ from nas_engine import NOTICE
 from nas_engine.core.wording import counted
 from nas_engine.evidence.thresholds import CHANGED_LATE
 from nas_engine.spaces.baselines import size_table
-from nas_engine.tasks.metrics import METRICS
+from nas_engine.tasks.metrics import METRICS, in_sentence
+from nas_engine.tasks.registry import TASKS
 
 if TYPE_CHECKING:
     from nas_engine.evidence.overview import ScoredSet
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 def run_lines(result: dict[str, Any], model: Path, evaluate: str) -> Iterator[str]:
     """`evaluate` is how the reader asks for an evaluation."""
     splits = ["val", "test"] if "test" in result else ["val"]
-    scores = [(split, name) for split in splits for name in ("auc", "accuracy")]
+    task = result.get("task", "classes")
+    shown = ("auc", "accuracy") if task == "classes" else TASKS[task].headline
+    scores = [(split, name) for split in splits for name in shown]
     rows = [["network", "parameters", *(" ".join(column) for column in scores), "seconds"]]
     trained = [{"title": "This model", **result}, *result["comparisons"]]
     done = {
@@ -39,16 +42,25 @@ def run_lines(result: dict[str, Any], model: Path, evaluate: str) -> Iterator[st
         if "error" in row:
             yield f"{row['title']} failed. {row['error']}"
         for name, spread in row.get("spread", {}).items():
-            accuracy = spread["val_accuracy"]
+            score = spread[f"val_{shown[1]}"] or spread["val_loss"]
+            metric = in_sentence(shown[1]) if spread[f"val_{shown[1]}"] else "loss"
             yield (
-                f"{row['title']}, {len(spread['trials'])} {name}: validation accuracy "
-                f"{accuracy['mean']:.3f} ± {accuracy['sd']:.3f} (mean ± SD)"
+                f"{row['title']}, {len(spread['trials'])} {name}: validation {metric} "
+                f"{score['mean']:.3f} ± {score['sd']:.3f} (mean ± SD)"
+                + ". This is no cross-validation: for that, set folds."
+                * (name == "retrains")
             )
     if scored := result.get("test", {}).get("models_scored"):
         yield f"Models scored on this data so far: {scored}."
     if result.get("test", {}).get("threshold_changed_after"):
         yield CHANGED_LATE
     yield f"These scores count scans. `{evaluate}` gives them by patient, with intervals."
+    if folds := result.get("cross_validation"):
+        yield folds["finding"]
+        for rival in folds["simple_baselines"]:
+            if score := rival.get(shown[0]):
+                yield "  {}: {value:.3f} ({low:.3f} to {high:.3f})".format(rival["name"], **score)
+        yield f"Report: {model.with_name('report.html')}"
     yield from result["notes"]
     yield f"Model: {model} ({result['seconds']:.0f} s). {NOTICE}"
 
@@ -66,6 +78,7 @@ def evaluation_lines(found: "Results", report: str) -> Iterator[str]:
         rows.append([f"Sensitivity, {pair[0].name}", *cells])
     yield from _table(rows)
     yield found.decision
+    yield from (row.sentence for row in found.simple_baselines if row.sentence)
     yield from (row.sentence for row in found.comparisons if row.sentence)
     if found.models_scored:
         yield f"Models scored on this data so far: {found.models_scored}."
@@ -76,11 +89,12 @@ def evaluation_lines(found: "Results", report: str) -> Iterator[str]:
 
 
 def scoring_lines(sets: Sequence["ScoredSet"]) -> Iterator[str]:
-    rows = [["name", "scored on", "size", "AUC (95% interval)", ""]]
+    metric = next((m for m in ("kappa", "mae") if any(getattr(each, m) for each in sets)), "auc")
+    rows = [["name", "scored on", "size", f"{METRICS[metric]} (95% interval)", ""]]
     for each in sets:
         note = each.withdrawn.sentence if each.withdrawn else ""
         size = counted(each.patients, each.unit)
-        rows.append([each.name, each.title, size, _estimate(each.auc), note])
+        rows.append([each.name, each.title, size, _estimate(getattr(each, metric)), note])
     yield from _table(rows)
     yield from (f"! {each.drop}" for each in sets if each.drop)
 

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from nas_engine.runs.watcher import Watcher
 from nas_engine.search.trials import Epoch, Trial, TrialSpec
+from nas_engine.tasks.metrics import Scores
 
 # A notebook's kernel drops output that comes too fast.
 REDRAW_SECONDS = 0.5
@@ -38,13 +39,19 @@ class Narrator(Watcher):
     def trial_ends(self, trial: Trial) -> None:
         spec, outcome = trial.spec, trial.outcome
         origin = spec.stage if spec.parent is None else f"{spec.stage} from {spec.parent}"
+        origin = origin if spec.fold is None else f"fold {spec.fold + 1}, {origin}"
         result = (
-            f"validation loss {outcome.val.loss:.4f}, accuracy {outcome.val.accuracy:.3f}, "
-            f"{outcome.parameters:,} parameters"
+            f"validation {_scores(outcome.val)}, {outcome.parameters:,} parameters"
             if outcome
             else f"failed. {trial.error}"
         )
         self.say(f"Trial {spec.number} ({', '.join([origin, *spec.changes])}): {result}")
+
+
+def _scores(val: Scores) -> str:
+    if val.accuracy is None:
+        return f"mean error {val.loss:.4g}"
+    return f"loss {val.loss:.4f}, accuracy {val.accuracy:.3f}"
 
 
 class TerminalWatcher(Narrator):

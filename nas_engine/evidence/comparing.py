@@ -1,22 +1,25 @@
 """The model beside its baselines and controls, on the same patients."""
 
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Literal
-
-import numpy as np
 
 from nas_engine.core.values import Value
 from nas_engine.core.wording import counted
-from nas_engine.evidence.scoring import Scoring
+from nas_engine.evidence.judging import (
+    Headline,
+    Judged,
+    Verdict,
+    gap_in_words,
+    judged,
+    verdict_in_words,
+)
 from nas_engine.evidence.study import Study
+from nas_engine.search.winners import of_search
 from nas_engine.serving.card import GRAPH
 from nas_engine.spaces.baselines import reference_sizes, size_table
 from nas_engine.spaces.values import Shape
-from nas_engine.tasks.intervals import Estimate, difference
-from nas_engine.tasks.levels import Measurer
+from nas_engine.tasks.intervals import Estimate
+from nas_engine.tasks.metrics import in_sentence
 
-Verdict = Literal["better", "worse", "inconclusive"]
 FEW_EPOCHS = 10
 
 
@@ -39,7 +42,7 @@ class Effort(Value):
         while trial.spec.inherits and trial.spec.parent is not None:
             trial = history[trial.spec.parent]
             epochs += trial.result.kept_epoch
-        tried = sum(t.spec.role.is_candidate and t.status == "done" for t in history)
+        tried = sum(t.spec.role.is_candidate and t.status == "done" for t in of_search(history))
         return cls(
             epochs=epochs,
             seconds=round(study.seconds, 1),
@@ -59,7 +62,7 @@ class Effort(Value):
         return f"{counted(self.epochs, 'epoch')} from {self.start} ({time})"
 
 
-class Compared(Value):
+class Compared(Headline):
     """A network that was not trained, or not scored here, has only its size."""
 
     title: str
@@ -68,8 +71,7 @@ class Compared(Value):
     training: Effort | None = None
     file_bytes: int | None = None
     latency_ms: float | None = None
-    auc: Estimate | None = None
-    # This model's AUC less that network's.
+    # In the task's first metric: this model's less that network's.
     difference: Estimate | None = None
     verdict: Verdict | None = None
     sentence: str | None = None
@@ -82,7 +84,7 @@ def compare(study: Study, name: str) -> Iterator[Compared]:
         row = _row(other.title, other, name)
         is_paired = any(other is each for each in scored)
         rows.append(
-            _paired(own, row, study.scoring(name), other.scoring(name)) if is_paired else row
+            _paired(own, row, judged(study, name), judged(other, name)) if is_paired else row
         )
     recipe = card.preprocessing
     input = Shape(recipe.channels, recipe.height, recipe.width)
@@ -108,31 +110,18 @@ def _row(title: str, study: Study, name: str) -> Compared:
         training=Effort.of(study),
         file_bytes=(study.model / GRAPH).stat().st_size,
         latency_ms=scoring.record.latency_ms if scoring else None,
-        auc=_auc(scoring)[0] if scoring else None,
+        **(judged(study, name).headline if scoring else {}),
     )
 
 
-@lru_cache(maxsize=32)
-def _auc(scoring: Scoring) -> tuple[Estimate | None, np.ndarray]:
-    """Over patients. The same patients are drawn alike for every model, which pairs them."""
-    rows = scoring.images.patients()
-    measurer = Measurer(rows, [""] * rows.probabilities.shape[1], None)
-    auc = measurer.ranking()["auc"]
-    return auc, measurer.resampled_ranking[0] if auc else np.empty(0)
-
-
-def _paired(own: Compared, other: Compared, ours: Scoring, theirs: Scoring) -> Compared:
-    if not (own.auc and other.auc and own.training and other.training):
+def _paired(own: Compared, other: Compared, ours: Judged, theirs: Judged) -> Compared:
+    if not (own.training and other.training and (outcome := ours.against(theirs))):
         return other
-    gap = difference(own.auc, other.auc, np.array([_auc(ours)[1], _auc(theirs)[1]]))
-    verdict = "better" if gap.low > 0 else "worse" if gap.high < 0 else "inconclusive"
-    opening = f"This model is {verdict} than"
-    if verdict == "inconclusive":
-        opening = "It is inconclusive whether this model is better or worse than"
+    gap, verdict = outcome
     sentence = (
-        f"{opening} “{other.title}”, trained for {other.training.in_words}: its AUC differs by "
-        f"{gap.value:+.3f} (95% interval {gap.low:+.3f} to {gap.high:+.3f}). This model had "
-        f"{own.training.in_words}."
+        f"{verdict_in_words('this model', verdict)} “{other.title}”, trained for "
+        f"{other.training.in_words}: its {in_sentence(ours.metric)} differs by "
+        f"{gap_in_words(gap)}. This model had {own.training.in_words}."
     )
     if verdict != "worse" and other.training.epochs < min(FEW_EPOCHS, own.training.epochs):
         sentence += f" So short a training may not show what “{other.title}” can do."

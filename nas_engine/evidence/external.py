@@ -30,7 +30,9 @@ OVERLAPPING = "Left out for overlap with the model's own dataset"
 
 def score_external(study: Study, data: External, progress: Progress) -> None:
     manifest, predictor = data.manifest, Predictor(study.model)
-    labels = {name: study.card.classes.index(to) for name, to in data.class_map.items() if to}
+    texts = {case.label for case in manifest.cases}
+    translated = ((text, predictor.task.translated(text, data.class_map)) for text in texts)
+    labels = {text: label for text, label in translated if label is not None}
     mapped = [index for index, case in enumerate(manifest.cases) if case.label in labels]
     refused: list[LeftOut] = []
     sketches: list[Sketched] = []

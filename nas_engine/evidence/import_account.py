@@ -8,7 +8,7 @@ import re
 from collections import Counter
 
 from nas_engine.core.values import Value
-from nas_engine.data.findings import grouped
+from nas_engine.data.findings import PARTICULARS, grouped
 from nas_engine.data.manifest import Manifest
 from nas_engine.data.readers.discovery import without_extension
 
@@ -42,6 +42,11 @@ def skipped_scans(manifest: Manifest) -> list[LeftOut]:
         for match in skipped
         if without_extension(match["file"]) != match["file"]
     ]
+
+
+def reason_of(left_out: LeftOut) -> str:
+    """Without the names and cells that it quotes."""
+    return PARTICULARS.sub("…", EXAMPLES.sub("", left_out.reason)).strip()
 
 
 def causes(manifest: Manifest) -> list[str]:

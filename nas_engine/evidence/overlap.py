@@ -19,7 +19,7 @@ class Sketched:
     @classmethod
     def of(cls, case: Case, images: np.ndarray) -> "Sketched":
         """From the network's own input, so that the files' sizes and formats do not matter."""
-        pixels = images.astype(np.float32)
+        pixels = images.reshape(-1, *images.shape[-3:]).astype(np.float32)
         return cls(case, duplicates.sketch(Scan(pixels, pixels.shape[1:3], "float", True)))
 
 

@@ -1,7 +1,7 @@
 """Running a frozen model's ONNX graph over scans, and keeping what it says as a scoring."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -33,9 +33,10 @@ def stored_scans(study: Study, name: SplitName) -> Scans:
 @dataclass
 class Scored:
     index: int
-    label: int
+    label: Any  # as the model's task encodes it
     probabilities: np.ndarray
     slice_numbers: list[int]
+    is_unfamiliar: bool
     # Of the scans that the model got most wrong: the slice that misled it most, and its pixels.
     worst: tuple[int, np.ndarray] | None
 
@@ -44,18 +45,26 @@ def predict(
     predictor: Predictor,
     manifest: Manifest,
     scans: Scans,
-    labels: dict[str, int],
+    labels: Mapping[str, Any],
     total: int,
     progress: Progress,
 ) -> list[Scored]:
+    """`labels` has the encoding of each of the manifest's."""
     scored: list[Scored] = []
     worst: list[tuple[float, int]] = []
-    for index, loaded, probabilities in predictor.in_batches(scans):
+
+    def surprise(outputs: np.ndarray, label: Any) -> np.ndarray:
+        return predictor.task.surprise(outputs, np.array([label] * len(outputs)))
+
+    for index, loaded, probabilities, is_unfamiliar in predictor.in_batches(scans):
         label = labels[manifest.cases[index].label]
-        of_truth = probabilities[:, label]
-        image = int(of_truth.argmin()), loaded.images[of_truth.argmin()].copy()
-        scored.append(Scored(index, label, probabilities, loaded.slice_numbers or [0], image))
-        heapq.heappush(worst, (-predictor.pooled(probabilities)[label], len(scored) - 1))
+        row = int(surprise(probabilities, label).argmax()) if len(probabilities) > 1 else 0
+        image = row, loaded.images[row].copy()
+        scored.append(
+            Scored(index, label, probabilities, loaded.slice_numbers or [0], is_unfamiliar, image)
+        )
+        [miss] = surprise(predictor.pooled(probabilities)[None], label)
+        heapq.heappush(worst, (miss, len(scored) - 1))
         if len(worst) > WORST_KEPT:
             scored[heapq.heappop(worst)[1]].worst = None
         progress(len(scored), total)
@@ -79,7 +88,7 @@ def save(
     ]
     arrays = {
         "probabilities": np.concatenate([each.probabilities for each in scored]),
-        "labels": np.repeat([each.label for each in scored], counts),
+        "labels": np.repeat([each.label for each in scored], counts, 0),
         "groups": np.repeat([groups[each.index] for each in scored], counts),
         "cases": np.repeat(np.arange(len(scored)), counts),
         "slice_numbers": np.concatenate([each.slice_numbers for each in scored]),
@@ -91,6 +100,7 @@ def save(
         scored_at=datetime.now(UTC),
         latency_ms=predictor.latency_ms(),
         volume_calibration=predictor.card.volume_calibration,
+        unfamiliar=predictor.card.familiar and sum(each.is_unfamiliar for each in scored),
         roster=roster.narrowed_to([case.file for case in cases]),
         **facts,
     )

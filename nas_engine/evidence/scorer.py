@@ -18,7 +18,7 @@ def score(study: Study, target: Target, progress: Progress = no_progress) -> Non
     """Once: predictions that exist are left as they are."""
     is_scored = study.folder(scoring_name(target)).exists()
     if not isinstance(target, External):
-        if not is_scored:
+        if not is_scored and target != "cv":  # that one is made while its models exist
             _score_split(study, target, progress)
     elif is_scored:
         # The person may since have chosen other columns to share.
@@ -33,7 +33,7 @@ def _score_split(study: Study, name: Literal["val", "test"], progress: Progress)
     count = len(np.unique(Store(study.store).split(name).cases))
     if not count:
         raise InputError(f"{study.dataset} has no {name} split to score on.")
-    labels = {label: number for number, label in enumerate(study.card.classes)}
+    labels = {label: predictor.task.encode(label) for label in {c.label for c in manifest.cases}}
     scored = predict(predictor, manifest, stored_scans(study, name), labels, count, progress)
     flow = [("In the split", listed), ("Left out for lack of a mask or slices", listed - count)]
     facts = {

@@ -1,9 +1,10 @@
 """One model's predictions on one split or dataset, as they are kept. Metrics follow from these."""
 
+from collections.abc import Hashable
 from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,11 +15,15 @@ from nas_engine.evidence.import_account import LeftOut
 from nas_engine.evidence.roster import Roster
 from nas_engine.evidence.upgrades import from_format_1
 from nas_engine.tasks.calibration import Calibration
+from nas_engine.tasks.decision import Rule
 from nas_engine.tasks.predictions import Predictions
 
-FORMAT = Format("an evaluation", [from_format_1])
+FORMAT = Format("an evaluation", [from_format_1, dict])  # format 2 lacks only folds and other tasks
 RECORD, ARRAYS = "scoring.json", "predictions.npz"
-Kind = Literal["val", "test", "external"]
+Kind = Literal["val", "test", "cv", "external"]
+CROSS_VALIDATION = "cv"
+# Folds share most of their training patients, so their errors are not independent.
+FOLDS_VARIANCE_FACTOR = 1.5
 
 
 class Record(Value):
@@ -40,6 +45,11 @@ class Record(Value):
     files: list[tuple[str, int]] = []
     findings: list[str] = []
     left_out: list[LeftOut] = []
+    unfamiliar: int | None = None  # how many of the scored scans the model would have refused
+    # Of a cross-validation: each fold's title, and the served model's first rule. That says which
+    # class is the positive one, but each row has the cutoffs of its own fold's model.
+    folds: list[str] = []
+    decision: Rule | None = None
     roster: Roster
 
 
@@ -47,17 +57,33 @@ class Scoring:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.record = FORMAT.read(Record, folder / RECORD)
+        # What has been worked out from it, by what else that depends on.
+        self.derived: dict[Hashable, Any] = {}
 
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
-        """Those of `Predictions`, `slice_numbers`, and `worst_rows` with `worst_images`."""
+        """Those of `Predictions`, `slice_numbers`, and `worst_rows` with `worst_images`.
+
+        A cross-validation has a row for each scan and repeat, each row's `fold`, each fold's
+        `repeat`, and for each fold the scans that it `trained` and validated on.
+        """
         with np.load(self.folder / ARRAYS) as file:
             return dict(file)
 
     @cached_property
-    def images(self) -> Predictions:
+    def rows(self) -> Predictions:
         columns = {n: self.arrays[n] for n in ("probabilities", "labels", "groups", "cases")}
-        return Predictions(**columns, volume_calibration=self.record.volume_calibration)
+        return Predictions(
+            **columns,
+            volume_calibration=self.record.volume_calibration,
+            cutoffs=self.arrays.get("cutoffs"),
+            variance_factor=FOLDS_VARIANCE_FACTOR if self.record.folds else 1,
+        )
+
+    @cached_property
+    def images(self) -> Predictions:
+        """With the mean over a cross-validation's repeats."""
+        return self.rows.scans() if self.record.folds else self.rows
 
     def update_roster(self, dataset: Roster) -> None:
         if (roster := self.record.roster.updated_from(dataset)) != self.record.roster:

@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+
 from nas_engine.data.options import is_listed
 from nas_engine.evidence.units import PATIENT, SCAN
 
@@ -25,6 +27,7 @@ OLDEST_AGE = 120
 # Too short for a year, a postcode, a phone number or a map coordinate. Codes have leading zeros.
 SHORT_NUMBER = re.compile(r"-?(0|[1-9]\d{0,2})([.,]\d{1,2})?|-?\d[.,]\d{3}")
 LONG_NUMBER = re.compile(r"-?(0|[1-9]\d{0,5})([.,]\d+)?")
+ANY_NUMBER = re.compile(r"[-+]?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?")
 CODE_OR_DATE = re.compile(
     r"""(?<![.,\d])\d{4} | \d[-/.\ ]\d+[-/.\ ]\d | \d/\d\d | @
     | \b[a-z]{1,2}\d[a-z\d]?\ ?\d[a-z][a-z\d]\b  # British and Canadian postcodes
@@ -71,6 +74,15 @@ def shareable(
         for at, cell in cells.items():
             shared[at][column] = cell if cell.casefold() in plain else HELD_BACK
     return shared, held_back
+
+
+def as_numbers(cells: Sequence[str]) -> np.ndarray | None:
+    """With NaN for a cell that is none. None unless most of those that are given are numbers."""
+    given = [cell for cell in cells if cell.casefold() not in NOT_GIVEN and cell != HELD_BACK]
+    read = {c: float(c.replace(",", ".")) for c in set(given) if ANY_NUMBER.fullmatch(c)}
+    if not given or sum(cell in read for cell in given) < PLAIN_SHARE * len(given):
+        return None
+    return np.array([read.get(cell, np.nan) for cell in cells])
 
 
 def _looks_like_names(cells: set[str]) -> bool:

@@ -8,12 +8,18 @@ from pathlib import Path
 from nas_engine.data.manifest import Manifest
 from nas_engine.evidence.ledger import Ledger
 from nas_engine.evidence.roster import Roster
-from nas_engine.evidence.scoring import Scoring, load_scoring
+from nas_engine.evidence.scoring import CROSS_VALIDATION, Scoring, load_scoring
 from nas_engine.search.trials import Trial
 from nas_engine.serving.card import ModelCard
 from nas_engine.settings.config import Settings
+from nas_engine.tasks.decision import Rule
 
 SCORINGS = "evaluations"
+OWN_SCORINGS = {
+    CROSS_VALIDATION: "Cross-validation",
+    "test": "Test split",
+    "val": "Validation split",
+}
 
 
 @dataclass(frozen=True)
@@ -52,10 +58,15 @@ class Study:
         return load_scoring(self.folder(name))
 
     def scorings(self) -> list[str]:
-        """Their names: the test split, other datasets from the oldest, then validation."""
+        """The folds, the test split, other datasets from the oldest, then validation, by name."""
         names = {path.name for path in self.folder("").glob("[!.]*")}
-        externals = sorted(names - {"test", "val"}, key=lambda n: self.scoring(n).record.scored_at)
-        return [name for name in ("test", *externals, "val") if name in names]
+        externals = sorted(names - {*OWN_SCORINGS}, key=lambda n: self.scoring(n).record.scored_at)
+        return [name for name in (CROSS_VALIDATION, "test", *externals, "val") if name in names]
+
+    def decision(self, name: str) -> Rule | None:
+        """A later change of the served model's threshold does not reach the folds' models."""
+        record = self.scoring(name).record
+        return record.decision if record.folds else self.card.decision
 
     @cached_property
     def own_roster(self) -> Roster:

@@ -9,6 +9,7 @@ from typing import Literal
 from nas_engine.core.errors import InputError
 from nas_engine.core.wording import some
 from nas_engine.data.manifest import Manifest
+from nas_engine.serving.card import ModelCard
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class External:
     earlier_keys: Sequence[str] = ()
 
 
-Target = Literal["val", "test"] | External
+Target = Literal["val", "test", "cv"] | External
 
 
 def scoring_name(target: Target) -> str:
@@ -35,6 +36,22 @@ def external_name(fingerprint: str, class_map: Mapping[str, str], copy: str = ""
     """`copy` keeps two people's copies of the same scans apart."""
     facts = repr((fingerprint, sorted(class_map.items()), copy))
     return f"external-{sha256(facts.encode()).hexdigest()[:12]}"
+
+
+def class_map_for(manifest: Manifest, card: ModelCard, given: Mapping[str, str]) -> dict[str, str]:
+    """Grades may be read as classes, and classes as grades. Other tasks must be the model's."""
+    theirs, ours = manifest.task, card.task
+    if theirs.link != ours.link:
+        raise InputError(
+            f"The model's task is {card.target.task}, but the other dataset was read for the task "
+            f"{manifest.target.task}. Read it again with the model's."
+        )
+    wanted = [kind.name for kind in card.preprocessing.kinds]
+    if wanted[1:] and [kind.name for kind in manifest.channel_kinds] != wanted:
+        raise InputError(f"Read the other dataset with the model's kinds: {','.join(wanted)}.")
+    if ours.link == "identity":
+        return {theirs.names[0]: ours.names[0]}
+    return full_class_map(theirs.names, ours.names, given)
 
 
 def full_class_map(theirs: list[str], ours: list[str], given: Mapping[str, str]) -> dict[str, str]:

@@ -7,10 +7,9 @@ from nas_engine.core.errors import InputError
 from nas_engine.core.files import write_text
 from nas_engine.core.values import Value
 from nas_engine.core.versions import Format
-from nas_engine.core.wording import some
 from nas_engine.evidence.study import Study
 from nas_engine.serving.card import ModelCard
-from nas_engine.tasks.decision import Decision, at_prevalence, for_sensitivity
+from nas_engine.tasks.decision import Rule
 
 FORMAT = Format("an evaluation")
 CHANGED_LATE = "The threshold was changed after test or external results had been seen."
@@ -24,11 +23,14 @@ class LateChange(Value):
     rule_before: str
 
 
-def set_threshold(study: Study, label: str | None, sensitivity: float | None) -> ModelCard:
-    """From the validation scans alone. With neither class nor sensitivity, the default is back."""
+def set_threshold(
+    study: Study, label: str | None, sensitivity: float | None, specificity: float | None = None
+) -> ModelCard:
+    """From the validation scans alone. With no class and no target, the default is back."""
     card, images = study.card, study.scoring("val").images
-    decision, is_late = _chosen(study, label, sensitivity), late_change(study) is not None
-    if _rule(decision) != _rule(card.decision) and study.scorings() != ["val"]:
+    decision = _chosen(study, label, sensitivity=sensitivity, specificity=specificity)
+    is_late = late_change(study) is not None
+    if _rule(decision) != _rule(card.decision) and set(study.scorings()) - {"val", "cv"}:
         is_late = True
         if not _record(study).exists():
             change = LateChange(at=datetime.now(UTC), rule_before=card.rule)
@@ -49,30 +51,22 @@ def late_change(study: Study) -> str | None:
     return CHANGED_LATE if study.card.decision and study.card.decision.chosen_after_test else None
 
 
-def _chosen(study: Study, label: str | None, sensitivity: float | None) -> Decision | None:
+def _chosen(study: Study, label: str | None, **targets: float | None) -> Rule | None:
     card, scans = study.card, study.scoring("val").images.scans()
-    if sensitivity is None and not label:
+    given = {name: target for name, target in targets.items() if target is not None}
+    if not (given or label):
         return card.task.default_decision(scans)
-    if sensitivity is not None and not 0 < sensitivity <= 1:
-        raise InputError("The sensitivity must be above 0 and at most 1: give 95% as 0.95.")
-    current = card.decision or card.task.default_decision(scans)
-    positive = _class_number(card, label) if label or not current else current.positive
-    if sensitivity is None:
-        return at_prevalence(scans.labels, positive)
-    return for_sensitivity(scans.probabilities, scans.labels, positive, sensitivity)
+    if len(given) > 1:
+        raise InputError("Give either a sensitivity or a specificity: one threshold sets both.")
+    for name in (name for name, target in given.items() if not 0 < target <= 1):
+        raise InputError(f"The {name} must be above 0 and at most 1: give 95% as 0.95.")
+    return card.task.chosen_decision(scans, card.decision, label, **given)
 
 
-def _rule(decision: Decision | None) -> tuple[int, float] | None:
-    return (decision.positive, decision.threshold) if decision else None
+def _rule(decision: Rule | None) -> tuple[object, ...]:
+    return (getattr(decision, "positive", None), *decision.cutoffs) if decision else ()
 
 
 def _record(study: Study) -> Path:
     """Beside the validation scoring, which every threshold is set from and backups keep."""
     return study.folder("val") / "late-threshold.json"
-
-
-def _class_number(card: ModelCard, label: str | None) -> int:
-    for same in (str, str.casefold):
-        if label and same(label) in (names := list(map(same, card.classes))):
-            return names.index(same(label))
-    raise InputError(f"Name the class to find: one of {some(card.classes, 20)}.")

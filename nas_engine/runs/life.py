@@ -13,13 +13,17 @@ from typing import TYPE_CHECKING, Any
 from nas_engine.core.files import Fence, staged
 from nas_engine.core.progress import Progress
 from nas_engine.data.manifest import Manifest
+from nas_engine.data.preparing.fitting import folds_of
 from nas_engine.data.preparing.store import prepare
+from nas_engine.evidence.cross_validation import save_folds
 from nas_engine.evidence.ledger import open_ledger
-from nas_engine.evidence.study import Study
+from nas_engine.evidence.scoring import CROSS_VALIDATION
+from nas_engine.evidence.study import SCORINGS, Study
 from nas_engine.search.comparisons import comparisons
 from nas_engine.search.planning import plan
 from nas_engine.search.problem import Problem
 from nas_engine.search.trials import Outcome, Trial, TrialSpec
+from nas_engine.search.winners import has_every_fold
 from nas_engine.search.workspace import Workspace
 from nas_engine.serving.card import ModelCard
 from nas_engine.settings.config import Settings
@@ -70,13 +74,28 @@ class Life(ABC):
     def train(self, spec: TrialSpec, device: "Device", monitor: Monitor) -> Outcome:
         from nas_engine.training.trial import run_trial  # torch takes seconds to import
 
-        return run_trial(spec, self.settings, self.workspace, device, monitor, self.seconds)
+        fold = None if spec.fold is None else folds_of(self.manifest(), self.settings)[spec.fold]
+        return run_trial(spec, self.settings, self.workspace, device, monitor, self.seconds, fold)
 
     def export(self, fence: Fence = nullcontext) -> ModelCard:
         from nas_engine.training.export import export_model
 
         with staged(self.model, fence) as draft:
-            return export_model(self.settings, self.history(), self.workspace, draft)
+            card = export_model(self.settings, self.history(), self.workspace, draft)
+            self._cross_validate(draft)
+            return card
+
+    def _cross_validate(self, model: Path) -> None:
+        """While the folds' weights exist. A run that was stopped early may lack some."""
+        from nas_engine.training.export import held_out
+
+        settings, history = self.settings, self.history()
+        if not (settings.folds and has_every_fold(settings, history)):
+            return
+        folds = folds_of(self.manifest(), settings)
+        answered = [(fold, held_out(settings, history, self.workspace, fold)) for fold in folds]
+        folder = self.model.with_name(SCORINGS) / CROSS_VALIDATION
+        save_folds(folder, model, self.manifest(), self.dataset_facts()["dataset"], answered)
 
     def study(self) -> Study:
         """All that is known of it once it has finished, with its finished comparisons."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from nas_engine import NOTICE
 from nas_engine.data.preparing.store import Store
+from nas_engine.evidence.scoring import CROSS_VALIDATION
 from nas_engine.evidence.study import Study
 from nas_engine.evidence.thresholds import late_change
 from nas_engine.runs.folder import RunFolder
@@ -23,6 +24,7 @@ def write_result(folder: RunFolder) -> None:
     result = {
         "notice": NOTICE,
         "seconds": record.seconds,
+        "task": store.task.target.task,
         "classes": store.classes,
         "notes": store.notes + notes,
         "best": ModelCard.load(folder.model).summary(),
@@ -33,7 +35,10 @@ def write_result(folder: RunFolder) -> None:
         "trials": [trial.record() for trial in history],
     }
     # A test score, once given, stays on the record.
-    folder.write_result(result | {k: v for k, v in folder.read_result().items() if k == "test"})
+    earlier = folder.read_result()
+    folder.write_result(
+        result | {k: earlier[k] for k in ("test", "cross_validation") if k in earlier}
+    )
 
 
 def update_result(folder: RunFolder, study: Study) -> None:
@@ -48,10 +53,23 @@ def update_result(folder: RunFolder, study: Study) -> None:
 def _scores(study: Study) -> dict[str, Any]:
     scores: dict[str, Any] = {"best": study.card.summary()}
     if study.folder("test").exists():
-        scans = study.scoring("test").images.scans()
-        scores["test"] = study.card.task.scores(scans, study.card.decision).model_dump() | {
-            "brier": squared_errors(scans.labels, scans.probabilities).mean(),
+        scans, task = study.scoring("test").images.scans(), study.card.task
+        scores["test"] = task.scores(scans, study.card.decision).model_dump() | {
             "models_scored": study.models_scored("test"),
             "threshold_changed_after": late_change(study) is not None,
         }
+        if task.target.task == "classes":
+            scores["test"]["brier"] = squared_errors(scans.labels, scans.probabilities).mean()
+    if study.folder(CROSS_VALIDATION).exists():
+        scores["cross_validation"] = _cross_validation(study)
     return scores
+
+
+def _cross_validation(study: Study) -> dict[str, Any]:
+    """Over patients."""
+    from nas_engine.evidence.results import results  # scikit-learn takes a second to import
+
+    found = results(study, CROSS_VALIDATION)
+    told = {"patients", "unit", "finding", "simple_baselines", "folds"}
+    level = found.patient_level.model_dump(mode="json")
+    return level["metrics"] | found.model_dump(mode="json", include=told, exclude_none=True)

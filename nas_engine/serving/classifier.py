@@ -1,6 +1,7 @@
 """A model folder as a PyTorch module."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -10,21 +11,21 @@ from nas_engine.networks.building import build
 from nas_engine.networks.resizing import resized
 from nas_engine.serving.card import WEIGHTS, ModelCard
 from nas_engine.settings.config import Flips
-from nas_engine.spaces.values import VIEWS, Shape
+from nas_engine.spaces.values import VIEWS
 from nas_engine.tasks.calibration import FLOOR, Calibration
 from nas_engine.tasks.task import Task
 
 
 class Classifier(nn.Module):
-    """Normalised images in, class probabilities out."""
+    """Normalised images in; the task's outputs, such as class probabilities, out."""
 
     biases: Tensor
 
     def __init__(
-        self, networks: list[nn.Module], inputs: list[Shape], flips: Flips, task: Task
+        self, networks: list[nn.Module], sides: list[tuple[int, ...]], flips: Flips, task: Task[Any]
     ) -> None:
         super().__init__()
-        self.inputs, self.task = inputs, task
+        self.sides, self.task = sides, task
         self.members, self.views = nn.ModuleList(networks), VIEWS[flips]
         self.scale: float | None = None
 
@@ -34,19 +35,24 @@ class Classifier(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         views = torch.cat([images.flip(axes) if axes else images for axes in self.views])
-        pairs = zip(self.members, self.inputs, strict=True)
+        pairs = zip(self.members, self.sides, strict=True)
         each = torch.cat([self.task.output(net(resized(views, shape))) for net, shape in pairs])
         mean = each.view(len(self.members) * len(self.views), -1, int(each.shape[1])).mean(0)
         if self.scale is None:
             return mean
-        return (self.scale * mean.clamp(min=FLOOR).log() + self.biases).softmax(1)
+        if self.task.link == "identity":
+            return self.scale * mean + self.biases
+        logits = mean.clamp(min=FLOOR).log()
+        if self.task.link == "sigmoid":
+            logits = logits - (1 - mean).clamp(min=FLOOR).log()
+        return self.task.output(self.scale * logits + self.biases)
 
 
 def load_classifier(folder: Path | str) -> Classifier:
     card = ModelCard.load(Path(folder))
     networks = [build(member.architecture) for member in card.members]
-    inputs = [member.architecture.input for member in card.members]
-    classifier = Classifier(networks, inputs, card.flips, card.task)
+    sides = [member.architecture.sides for member in card.members]
+    classifier = Classifier(networks, sides, card.flips, card.task)
     classifier.load_state_dict(load_file(Path(folder) / WEIGHTS))
     if card.calibration:
         classifier.calibrate(card.calibration)

@@ -9,6 +9,9 @@ import numpy as np
 
 from nas_engine.core.errors import InputError
 from nas_engine.core.parallel import in_parallel
+from nas_engine.data.labels.bundles import bundled
+from nas_engine.data.labels.drafts import Draft
+from nas_engine.data.labels.kinds import kind_among
 from nas_engine.data.labels.pairing import pair_masks
 from nas_engine.data.messages import DAMAGED
 from nas_engine.data.preparing.recipe import Recipe
@@ -31,6 +34,7 @@ class Contents:
     scans: list[Item]
     # By the name of their scan.
     masks: dict[str, list[Item]] = field(default_factory=dict)
+    other_kinds: dict[str, list[Item]] = field(default_factory=dict)
     # The reason by file name: for what should have had an answer, and for what needs none.
     refused: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
@@ -74,7 +78,30 @@ def _sorted(source: Source, recipe: Recipe) -> Contents:
     hidden = (name for name in listing.clutter if not name.startswith(ADDED_BY_MACOS))
     skipped = dict.fromkeys(hidden, "it is a hidden or system file")
     skipped |= dict.fromkeys(found.sheets, "it is a sheet, not a scan")
-    return Contents(source, scans, pairs, refused, skipped)
+    contents = Contents(source, scans, pairs, refused=refused, skipped=skipped)
+    return (
+        _joined(contents, [kind.name for kind in recipe.kinds])
+        if recipe.has_several_kinds
+        else contents
+    )
+
+
+def _joined(contents: Contents, wanted: list[str]) -> Contents:
+    """Each study's scans as one, which goes by its first kind's name and has the first mask."""
+    kinds = {scan.name: kind for scan in contents.scans if (kind := kind_among(scan, wanted))}
+    bundles = bundled([Draft(s) for s in contents.scans if s.name in kinds], kinds, wanted)
+    unnamed = f"its name and header do not say that it is {' or '.join(wanted)}"
+    contents.refused |= {s.name: unnamed for s in contents.scans if s.name not in kinds}
+    contents.refused |= bundles.lacking
+    masks, contents.masks = contents.masks, {}
+    contents.scans = [lead.item for lead, *_ in bundles.whole]
+    for bundle in bundles.whole:
+        contents.other_kinds[bundle[0].name] = [other.item for other in bundle[1:]]
+        if first := next((masks[each.name] for each in bundle if each.name in masks), None):
+            contents.masks[bundle[0].name] = first
+    spare = _paired(masks) - _paired(contents.masks)
+    contents.skipped |= {mask.name: "it is a mask that is not needed" for mask in spare}
+    return contents
 
 
 def _paired(pairs: dict[str, list[Item]]) -> set[Item]:

@@ -32,8 +32,8 @@ class Input:
         notes = region.mask_notes(recipe, mask_name)
         return cls(loaded, region.used(recipe, mask_name)).with_notes(notes)
 
-    def predicted_by(self, predictor: Predictor) -> dict[str, Any]:
-        return predictor.predict(self.loaded) | {"used": self.used}
+    def predicted_by(self, predictor: Predictor, anyway: bool = False) -> dict[str, Any]:
+        return predictor.predict(self.loaded, anyway) | {"used": self.used}
 
     def with_notes(self, notes: list[str]) -> Self:
         return replace(self, loaded=replace(self.loaded, notes=(*self.loaded.notes, *notes)))
@@ -105,6 +105,7 @@ def load_item(
         is_new=True,
         more_masks=tuple(masks[1:]),
         structure=region.structure,
+        other_kinds=tuple(_named(contents, contents.other_kinds.get(scan.name, []))),
     )
     try:
         return Input.of(recipe.render(request), recipe, region, some(name for _, name in masks))
@@ -117,4 +118,8 @@ def _masks_beside(recipe: Recipe, contents: Contents, scan: Item) -> list[NamedF
     if recipe.uses_mask and masks and not are_one_region(masks):
         names = some(mask.name for mask in masks)
         raise InputError(f"it has {len(masks)} masks ({names}); give one")
-    return [(ScanFiles(contents.source, mask.files), mask.name) for mask in masks]
+    return _named(contents, masks)
+
+
+def _named(contents: Contents, items: list[Item]) -> list[NamedFiles]:
+    return [(ScanFiles(contents.source, item.files), item.name) for item in items]

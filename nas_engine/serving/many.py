@@ -11,13 +11,18 @@ from nas_engine.core.tables import as_csv
 from nas_engine.data.preparing.framing import Loaded
 from nas_engine.data.readers.items import Item
 from nas_engine.serving.contents import Contents
+from nas_engine.serving.familiarity import Unfamiliar
 from nas_engine.serving.loading import Input, load_item
 from nas_engine.serving.predictor import Predictor
 from nas_engine.serving.region import Region, Used, used_in_words
 
 
 def predict_many(
-    predictor: Predictor, contents: Contents, region: Region, progress: Progress
+    predictor: Predictor,
+    contents: Contents,
+    region: Region,
+    progress: Progress,
+    anyway: bool = False,
 ) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
     """The answers and the skipped files, by name.
 
@@ -44,8 +49,11 @@ def predict_many(
                 yield (scan.name, sent.used), sent.loaded
 
     with closing(in_parallel(load, scans, predictor.recipe.volumes)) as results:
-        for (name, used), loaded, each in predictor.in_batches(readable(results)):
-            answers[name] = predictor.answer(loaded, each) | {"used": used}
+        for (name, used), loaded, each, is_odd in predictor.in_batches(readable(results)):
+            try:
+                answers[name] = predictor.answer(loaded, each, is_odd, anyway) | {"used": used}
+            except Unfamiliar as refusal:
+                answers[name] = {"error": str(refusal)}
     skipped = contents.skipped | dict(_unused_masks(contents, answers))
     return (
         [{"file": name, **answers[name]} for name in sorted(answers)],
@@ -54,7 +62,7 @@ def predict_many(
 
 
 def answers_csv(classes: list[str], rows: Iterable[Mapping[str, Any]]) -> str:
-    """Of answers and skipped files."""
+    """Of answers and skipped files. `classes` are those that have a probability."""
 
     def cells(row: Mapping[str, Any]) -> list[Any]:
         chances = [row.get("probabilities", {}).get(name, "") for name in classes]

@@ -18,6 +18,13 @@ def displayable(values: np.ndarray, reference: np.ndarray | None = None) -> np.n
     return np.rint(np.clip((values - low) / ((high - low) or 1), 0, 1) * 255).astype(np.uint8)
 
 
+def side_by_side(values: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
+    """Several kinds of scan as grey panels from left to right, each as bright as suits it."""
+    reference = values if reference is None else reference
+    kinds = (slice(at, at + 1) for at in range(values.shape[-1]))
+    return np.concatenate([displayable(values[..., k], reference[..., k]) for k in kinds], -2)
+
+
 def as_picture(image: np.ndarray) -> Image.Image:
     return Image.fromarray(image[..., 0] if image.shape[-1] == 1 else image)
 

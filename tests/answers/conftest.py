@@ -11,7 +11,10 @@ from tests.support import TINY
 def trained(tmp_path_factory):
     def train(data, **settings):
         out = tmp_path_factory.mktemp("trained") / "run"
-        return nas_engine.train_network(data, out, "start", quiet=True, **TINY, **settings).model
+        model = nas_engine.train_network(data, out, "start", quiet=True, **TINY, **settings).model
+        # These tests are about files, and send pictures of anything.
+        model.card.model_copy(update={"familiar": None}).save(model.folder)
+        return model
 
     return train
 
@@ -43,4 +46,4 @@ def crop_model(trained, outlined):
 
 @pytest.fixture(scope="session")
 def volume_model(trained, volumes):
-    return trained(volumes, crop="mask")
+    return trained(volumes, crop="mask", whole_scans=False)

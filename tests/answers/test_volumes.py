@@ -9,6 +9,7 @@ from sklearn.metrics import brier_score_loss, log_loss
 import nas_engine
 from nas_engine.tasks.classes import Classes
 from nas_engine.tasks.predictions import Predictions
+from nas_engine.tasks.registry import task_for
 from nas_engine.training.data import load_training_data
 from tests.data import samples
 from tests.support import TINY
@@ -32,7 +33,7 @@ def test_a_volumes_probability_means_what_it_says(prevalence, patients, toleranc
     val, _ = weak_slices(patients, prevalence, rng)
     new, truth = weak_slices(2000, prevalence, rng)
     means = new.scans().probabilities
-    calibrated = Classes(["a", "b"]).volume_calibration(val.scans()).apply(means)
+    calibrated = task_for(["a", "b"]).volume_calibration(val.scans()).apply(means)
     assert np.abs(means[:, 1] - truth).mean() > 0.12
     assert np.abs(calibrated[:, 1] - truth).mean() < tolerance
 
@@ -52,7 +53,7 @@ def cohort(tmp_path_factory):
 
 
 def trained(cohort, out, **settings):
-    given = TINY | {"final_epochs": 8, "average_flips": False} | settings
+    given = TINY | {"final_epochs": 8, "average_flips": False, "whole_scans": False} | settings
     return nas_engine.train_network(cohort, out, "start", test=True, quiet=True, **given)
 
 

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from nas_engine.serving.heat_map import importance
+from nas_engine.tasks.registry import task_for
 from tests.evidence.support import HOSTILE, SMALL, report_of
 from tests.support import TINY, Refused, as_options, embedded_tables, lineage
 from webapp.demo.cohorts import LESIONS
@@ -49,7 +50,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(run, mednas):
     mednas("evaluate", run, "--test")
     report = report_of(mednas, run)
     assert not re.findall(r'(?:src|href)="(?!data:|#)', report) and "<script" not in report
-    assert "<img" not in report and "=&lt;img src=x&gt;" in report and report.count("<svg") == 13
+    assert "<img" not in report and "=&lt;img src=x&gt;" in report and report.count("<svg") == 15
     assert "found by hill climbing" in report and "3 candidates" in report
     tables = embedded_tables(report)
     assert {row["group"] for row in tables["test-subgroups"]} == {"north", f"'{HOSTILE}"}
@@ -120,8 +121,10 @@ def test_a_photograph_is_refused_by_a_grey_model_but_a_marked_scan_is_not(
     mednas("train", hearts, "--out", tmp_path / "run", "--model", "start", *as_options(TINY))
     with pytest.raises(Refused, match="colour picture, but the model was trained on grey"):
         mednas("predict", tmp_path / "run/model", picture)
-    marked = Image.open(picture).convert("L").convert("RGB")
-    marked.paste("red", (0, 0, 3, 3))
+    marked = Image.open(ZipFile(hearts).extract("images/synthetic-1-0.png", tmp_path)).convert(
+        "RGB"
+    )
+    marked.paste("red", (0, 0, 2, 2))
     marked.save(scan := tmp_path / "marked.png")
     mednas("predict", tmp_path / "run/model", scan, "--heat-map", tmp_path / "heat.png")
     assert Image.open(tmp_path / "heat.png").size == (256, 256)
@@ -129,13 +132,15 @@ def test_a_photograph_is_refused_by_a_grey_model_but_a_marked_scan_is_not(
 
 def test_the_heat_map_finds_what_decides():
     class Corner:
+        task = task_for(["a", "b"])
+
         def probabilities(self, images):
             chance = images[:, :4, -4:].mean((1, 2, 3)) / 300 + 0.01
             return np.c_[1 - chance, chance]
 
     image = np.zeros((28, 28, 1), np.uint8)
     image[:4, -4:] = image[-4:, :4] = 255
-    heat = importance(Corner(), image, 1)
+    heat = importance(Corner(), image, "b")
     assert heat.argmax() == 6 and abs(heat[6, 0]) < 1e-6
 
 

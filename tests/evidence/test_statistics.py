@@ -9,11 +9,11 @@ from nas_engine.core.tables import as_csv
 from nas_engine.evidence.subgroups import subgroups
 from nas_engine.tasks.calibration import fit_calibration
 from nas_engine.tasks.cautions import cautions
-from nas_engine.tasks.classes import Classes
-from nas_engine.tasks.decision import decide, for_sensitivity
+from nas_engine.tasks.decision import decide, for_target
 from nas_engine.tasks.intervals import difference
 from nas_engine.tasks.levels import Measurer
 from nas_engine.tasks.predictions import Predictions
+from nas_engine.tasks.registry import task_for
 
 TWO = ["no", "yes"]
 
@@ -157,7 +157,9 @@ def test_calibration_undoes_rebalancing_and_overconfidence(count, tolerance):
     evidence = 1.5 * (rng.normal(size=len(labels)) + 1.5 * (labels - 0.5))
     honest, inflated = expit(evidence + np.log(1 / 9)), expit(1.5 * evidence)
     raw, expected = np.c_[1 - inflated, inflated], np.log([3, 1 / 3])
-    calibration = fit_calibration(raw[:count], labels[:count], np.ones(count), expected)
+    calibration = fit_calibration(
+        raw[:count], np.eye(2)[labels[:count]], np.ones(count), expected, "softmax"
+    )
     assert inflated.mean() > 0.28
     assert np.abs(calibration.apply(raw)[:, 1] - honest)[count:].mean() < tolerance
 
@@ -165,7 +167,7 @@ def test_calibration_undoes_rebalancing_and_overconfidence(count, tolerance):
 @pytest.mark.parametrize("target", [0.5, 0.9, 1])
 def test_a_threshold_reaches_its_sensitivity_and_no_more(target):
     rows = cohort(300, 1, seed=2)
-    decision = for_sensitivity(rows.probabilities, rows.labels, 1, target)
+    decision = for_target(rows.probabilities, rows.labels, 1, target)
     found = decide(rows.probabilities, decision)[rows.labels == 1]
     assert target <= found.mean() < target + 1 / len(found)
 
@@ -175,7 +177,9 @@ def test_a_threshold_reaches_its_sensitivity_and_no_more(target):
 )
 def test_the_default_threshold_is_the_share_of_the_class_to_find(classes, positive):
     labels, rows = np.repeat([0, 1], [200, 800]), np.arange(1000)
-    decision = Classes(classes).default_decision(Predictions(np.eye(2)[labels], labels, rows, rows))
+    decision = task_for(classes).default_decision(
+        Predictions(np.eye(2)[labels], labels, rows, rows)
+    )
     assert decision.positive == positive
     assert decision.threshold == pytest.approx([0.2, 0.8][positive], abs=0.001)
 
@@ -191,7 +195,10 @@ def test_columns_are_grouped_as_people_type_them():
         }
         for n in range(120)
     ]
-    found = [(each.column, each.value, each.patients) for each in subgroups(rows, cells, TWO, None)]
+    found = [
+        (each.column, each.value, each.patients)
+        for each in subgroups(rows, cells, task_for(TWO), None)
+    ]
     assert found[:3] == [("sex", "F", 30), ("sex", "Male", 60), ("sex", "(not given)", 30)]
     assert [(column, count) for column, _, count in found[3:]] == [
         ("age", n) for n in (30, 30, 28, 32)

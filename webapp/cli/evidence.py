@@ -28,7 +28,7 @@ def evaluate(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Show metrics with intervals: of the validation split, unless told otherwise."""
+    """Show metrics with intervals: of the folds or the validation split, unless told otherwise."""
     from nas_engine.api.text import evaluation_lines
 
     if (test and data) or ((classes or pairs) and not data):
@@ -69,13 +69,16 @@ def threshold(
     sensitivity: Annotated[
         float | None, typer.Option(help="To reach on the validation scans, as 0.95.")
     ] = None,
+    specificity: Annotated[float | None, typer.Option(help="In place of a sensitivity.")] = None,
     label: Annotated[str | None, typer.Option("--class", help="The class to find.")] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Go back to the default.")] = False,
 ) -> None:
     """Set the probability from which the model answers with a class."""
-    if reset == (sensitivity is not None or label is not None):
-        raise InputError("Give either --reset, or --class, --sensitivity or both.")
-    print(nas_engine.open_run(run).set_threshold(sensitivity, label))
+    if reset == any(each is not None for each in (sensitivity, specificity, label)):
+        raise InputError(
+            "Give either --reset, or --class, a --sensitivity or --specificity, or both."
+        )
+    print(nas_engine.open_run(run).set_threshold(sensitivity, label, specificity=specificity))
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -55,23 +55,27 @@ def predict(
     heat_map: Annotated[
         Path | None, typer.Option(help="A PNG of where the network looked.")
     ] = None,
+    anyway: Annotated[
+        bool, typer.Option("--anyway", help="Also answer for scans unlike the training scans.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Give class probabilities for each scan."""
-    from nas_engine.api.models import Answers
+    """Give the model's answer for each scan."""
+    from nas_engine.api.models import Answer, Answers
+    from nas_engine.serving.familiarity import Unfamiliar
 
     if (mask or heat_map) and len(scans) > 1:
         raise InputError("--mask and --heat-map belong to one scan. Predict each by itself.")
     loaded = nas_engine.load_model(model)
+    asked: dict[str, Any] = {"box": box, "slices": slices, "structure": structure, "anyway": anyway}
     if mask or heat_map:
-        answer = loaded.predict(
-            scans[0], mask=mask, box=box, slices=slices, structure=structure, heat_map=heat_map
-        )
+        try:
+            answer = loaded.predict(scans[0], mask=mask, heat_map=heat_map, **asked)
+        except Unfamiliar as refusal:
+            answer = Answer(file=str(scans[0]), error=str(refusal))
         answers = Answers([answer])
     else:
-        answers = loaded.predict_many(
-            scans if scans[1:] else scans[0], box=box, slices=slices, structure=structure
-        )
+        answers = loaded.predict_many(scans if scans[1:] else scans[0], **asked)
     if csv:
         loaded.write_csv(answers, csv)
     for each in answers.skipped:

@@ -55,7 +55,7 @@ class ModelViewSet(OwnedViewSet):
     @extend_schema(request=ThresholdSerializer)
     @action(["post"], detail=True)
     def threshold(self, request: Request, pk: int) -> Response:
-        """Set the threshold for a sensitivity on the validation scans."""
+        """Set the threshold for a sensitivity or a specificity on the validation scans."""
         evidence.set_threshold(self.get_object(), **self.given(ThresholdSerializer))
         return self.retrieve(request)
 

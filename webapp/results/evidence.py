@@ -1,7 +1,7 @@
 """What people do for evidence: score a model, set its threshold, take its report."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from django.db import transaction
 
@@ -10,7 +10,7 @@ from nas_engine.core.progress import Progress
 from nas_engine.data.manifest import Manifest
 from nas_engine.evidence import thresholds, withdrawals
 from nas_engine.evidence.study import Study
-from nas_engine.evidence.targets import External, Target, external_name, full_class_map
+from nas_engine.evidence.targets import External, Target, class_map_for, external_name
 from webapp.accounts.audit import record
 from webapp.accounts.models import Action, project_of
 from webapp.datasets.models import Dataset, DatasetVersion
@@ -32,7 +32,7 @@ def study_of(model: TrainedModel) -> Study:
 
 def target_of(evaluation: Evaluation, progress: Progress) -> Target:
     if not (version := evaluation.version):
-        return "test" if evaluation.name == "test" else "val"
+        return cast(Target, evaluation.name)
     return External(
         name=str(version),
         scoring=evaluation.name,
@@ -56,7 +56,7 @@ def evaluate(
         if dataset == model.run.version.dataset:
             raise InputError("That is the model's own dataset. Score its test split instead.")
         version = ready_version(dataset)
-        classes = full_class_map(version.manifest().classes, model.classes, class_map or {})
+        classes = class_map_for(version.manifest(), model.card(), class_map or {})
         name = external_name(version.manifest().fingerprint, classes, dataset.key.hex)
     elif class_map:
         raise InputError("A class map applies to another dataset. Name one.")
@@ -98,10 +98,14 @@ def results_of(evaluation: Evaluation) -> "Results":
 
 
 @transaction.atomic
-def set_threshold(model: TrainedModel, label: str | None, sensitivity: float | None) -> None:
+def set_threshold(
+    model: TrainedModel, label: str | None, sensitivity: float | None, specificity: float | None
+) -> None:
     TrainedModel.objects.select_for_update().get(pk=model.pk)
     finished(model.evaluations.get(name="val"))
-    model.summary = thresholds.set_threshold(study_of(model), label, sensitivity).summary()
+    model.summary = thresholds.set_threshold(
+        study_of(model), label, sensitivity, specificity
+    ).summary()
     model.save(update_fields=["summary"])
 
 

@@ -2,31 +2,45 @@ from typing import Any
 
 from django import forms
 
+from nas_engine.tasks.decision import Decision
 from webapp.common.forms import OptionsForm
 from webapp.datasets.models import Dataset
 from webapp.results.models import TrainedModel
 
 
+def _percent(label: str, hint: str) -> forms.FloatField:
+    return forms.FloatField(label=label, min_value=1, max_value=100, required=False, help_text=hint)
+
+
 class ThresholdForm(OptionsForm):
     label = forms.ChoiceField(label="Class to find", required=False)
-    sensitivity = forms.FloatField(
-        label="Sensitivity, %",
-        min_value=1,
-        max_value=100,
-        required=False,
-        help_text="To reach on the validation scans. Empty: weigh it and the specificity alike.",
+    sensitivity = _percent(
+        "Sensitivity, %",
+        "To reach on the validation scans. Empty: weigh it and the specificity alike.",
     )
+    specificity = _percent("Or specificity, %", "In place of a sensitivity.")
 
     def __init__(self, model: TrainedModel, data: Any = None) -> None:
         super().__init__(data)
-        likeliest = [("", "None: answer the most likely class")] if len(model.classes) > 2 else []
-        self.fields["label"].choices = [*likeliest, *((name, name) for name in model.classes)]  # type: ignore[attr-defined]
-        if decision := model.card().decision:
-            target = decision.target_sensitivity
-            self.initial = {
-                "label": model.classes[decision.positive],
-                "sensitivity": target and f"{100 * target:g}",
-            }
+        card, label = model.card(), self.fields["label"]
+        self.applies = card.target.task in ("classes", "multi-label")
+        none = [("", "None: answer the most likely class")] if len(model.classes) > 2 else []
+        if card.target.task == "multi-label":
+            label.label, none = "Finding", [("", "Every finding")]
+        label.choices = [*none, *((name, name) for name in model.classes)]  # type: ignore[attr-defined]
+        if isinstance(decision := card.decision, Decision):
+            targets = (decision.target_sensitivity, decision.target_specificity)
+            sensitivity, specificity = (each and f"{100 * each:g}" for each in targets)
+            self.initial = {"label": model.classes[decision.positive]}
+            self.initial |= {"sensitivity": sensitivity, "specificity": specificity}
+
+    def chosen(self) -> dict[str, Any]:
+        """As the API takes them."""
+        given = self.cleaned_data
+        shares = {
+            name: given[name] and given[name] / 100 for name in ("sensitivity", "specificity")
+        }
+        return {"label": given["label"], **shares}
 
 
 class ExternalForm(OptionsForm):
@@ -42,6 +56,8 @@ class ExternalForm(OptionsForm):
         chosen = str(self["dataset"].value() or "")
         dataset = self.datasets.filter(pk=chosen[:18]).first() if chosen.isdecimal() else None
         self.classes = dataset.usable.manifest().classes if dataset and dataset.usable else []
+        if not model.card().probability_names:  # a number needs no map
+            self.classes = []
         ours = {name.casefold(): str(number) for number, name in enumerate(model.classes)}
         self.targets = dict(zip(map(str, range(len(model.classes))), model.classes, strict=True))
         for index, name in enumerate(self.classes):

@@ -64,7 +64,7 @@ class Evaluation(Job):
     work = "webapp.results.work.Evaluate"
 
     model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="evaluations")
-    # The engine's name for the scoring: val, test or external-…
+    # The engine's name for the scoring: val, test, cv or external-…
     name = models.CharField(max_length=40)
     version = models.ForeignKey(DatasetVersion, models.PROTECT, null=True, related_name="+")
     class_map = models.JSONField(default=dict)
@@ -79,7 +79,9 @@ class Evaluation(Job):
 
     def __str__(self) -> str:
         return (
-            str(self.version) if self.version else {"val": "Validation", "test": "Test"}[self.name]
+            str(self.version)
+            if self.version
+            else {"val": "Validation", "test": "Test", "cv": "Cross-validation"}[self.name]
         )
 
     def get_absolute_url(self) -> str:

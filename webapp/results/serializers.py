@@ -5,6 +5,7 @@ from rest_framework import serializers
 from nas_engine.evidence.thresholds import late_change
 from nas_engine.evidence.withdrawals import LONGEST_REASON, withdrawal_of
 from nas_engine.spaces.baselines import reference_sizes
+from nas_engine.tasks.decision import Decision
 from webapp.accounts.owned import OwnedField
 from webapp.common.api import StrictSerializer
 from webapp.datasets.models import Dataset
@@ -20,9 +21,14 @@ class TrainedModelSerializer(serializers.ModelSerializer):
     parameters = serializers.IntegerField(source="summary.parameters")
     multiply_adds = serializers.IntegerField(source="summary.multiply_adds")
     val_loss = serializers.FloatField(source="summary.val_loss")
-    val_accuracy = serializers.FloatField(source="summary.val_accuracy")
-    val_balanced_accuracy = serializers.FloatField(source="summary.val_balanced_accuracy")
+    val_accuracy = serializers.FloatField(source="summary.val_accuracy", allow_null=True)
+    val_balanced_accuracy = serializers.FloatField(
+        source="summary.val_balanced_accuracy", allow_null=True
+    )
     val_auc = serializers.FloatField(source="summary.val_auc", allow_null=True)
+    val_kappa = serializers.FloatField(source="summary.val_kappa", required=False)
+    val_mae = serializers.FloatField(source="summary.val_mae", required=False)
+    task = serializers.CharField(source="run.problem.task")
     reference_sizes = serializers.SerializerMethodField()
 
     class Meta:
@@ -31,6 +37,7 @@ class TrainedModelSerializer(serializers.ModelSerializer):
             *("id", "name", "run", "status", "created", "classes", "trial", "members"),
             *("parameters", "multiply_adds", "reference_sizes"),
             *("val_loss", "val_accuracy", "val_balanced_accuracy", "val_auc"),
+            *("val_kappa", "val_mae", "task"),
         ]
 
     def get_name(self, model: TrainedModel) -> str:
@@ -50,14 +57,14 @@ class ModelDetailSerializer(TrainedModelSerializer):
     def get_decision(self, model: TrainedModel) -> dict[str, Any]:
         card = model.card()
         chosen = card.decision.model_dump() if card.decision else {}
-        if card.decision:
+        if isinstance(card.decision, Decision):
             chosen["positive"] = card.classes[card.decision.positive]
         is_late = late_change(evidence.study_of(model)) is not None
         return {"rule": card.rule, **chosen, "chosen_after_test": is_late}
 
 
 class EvaluationSerializer(serializers.ModelSerializer):
-    split = serializers.ChoiceField(["val", "test", "external"])
+    split = serializers.ChoiceField(["val", "test", "cv", "external"])
     dataset = serializers.IntegerField(source="version.dataset_id", allow_null=True)
     class_map = serializers.DictField(child=serializers.CharField(allow_blank=True))
     user = serializers.CharField(allow_null=True)
@@ -103,11 +110,18 @@ class NewEvaluationSerializer(StrictSerializer):
 
 class ThresholdSerializer(StrictSerializer):
     sensitivity = serializers.FloatField(
+        default=None,
         allow_null=True,
         help_text="As 0.95. Null: the class's share of the validation scans, or with no class, "
         "the default rule.",
     )
+    specificity = serializers.FloatField(default=None, allow_null=True, help_text="In its place.")
     label = serializers.CharField(default=None, allow_null=True, help_text="The class to find.")  # type: ignore[assignment]
+
+    def validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        if not self.initial_data:
+            raise serializers.ValidationError("Give a sensitivity, a specificity or a label.")
+        return super().validate(given)
 
 
 class WithdrawalSerializer(StrictSerializer):

@@ -4,6 +4,7 @@ from zipfile import ZipFile
 
 from django.conf import settings
 
+from nas_engine.evidence.scoring import CROSS_VALIDATION
 from nas_engine.serving.card import CARD, GRAPH, README, WEIGHTS
 from webapp.accounts.models import OwnedQuerySet
 from webapp.jobs.models import Status
@@ -19,6 +20,9 @@ def conclude(run: Run, **_: Any) -> None:
     if created:
         enqueue(model)
     elif model.done:
+        # The export has scored the folds, if there are any.
+        if (folds := Evaluation(model=model, name=CROSS_VALIDATION)).folder.exists():
+            Evaluation.objects.get_or_create({"status": Status.DONE}, model=model, name=folds.name)
         enqueue(Evaluation.objects.get_or_create(model=model, name="val")[0])
     elif model.status == Status.FAILED:
         progression.fail(run, model.error)

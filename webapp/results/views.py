@@ -61,8 +61,7 @@ def threshold(request: HttpRequest, pk: int) -> HttpResponse:
     form = ThresholdForm(model, {} if "reset" in request.POST else request.POST)
     if form.is_valid():
         with form.showing_errors():
-            percent = form.cleaned_data["sensitivity"]
-            evidence.set_threshold(model, form.cleaned_data["label"], percent and percent / 100)
+            evidence.set_threshold(model, **form.chosen())
             messages.success(request, model.card().rule)
             return redirect(model.evaluations.get(name="val"))
     return _page(request, model, threshold_form=form)
@@ -91,7 +90,7 @@ def _page(
 ) -> HttpResponse:
     visible = Evaluation.objects.visible_to(request.user).filter(model=model)
     evaluations = {each.name: each for each in visible.select_related("version__dataset", "user")}
-    shown = shown or evaluations.get("test") or evaluations["val"]
+    shown = shown or evaluations.get("cv") or evaluations.get("test") or evaluations["val"]
     study = evidence.study_of(model)
     context = {
         "model": model,

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from nas_engine.core.wording import counted, plural
+from nas_engine.core.wording import counted, plural, some
 from nas_engine.data.manifest import SPLITS
 from nas_engine.data.preparing.recipe import Recipe
 from nas_engine.data.preparing.store import Store
+from nas_engine.evidence import import_account
 from nas_engine.evidence.comparing import Effort
 from nas_engine.evidence.overview import ScoredSet, in_sentence
+from nas_engine.evidence.report.participants import SPLIT_NAMES
 from nas_engine.evidence.results import Results
+from nas_engine.evidence.scoring import FOLDS_VARIANCE_FACTOR
 from nas_engine.evidence.study import Study
 from nas_engine.evidence.thresholds import late_change
 from nas_engine.evidence.units import SCAN
@@ -24,12 +27,24 @@ from nas_engine.spaces.baselines import title
 
 OPTIMISERS = {"muon": "Muon and AdamW", "adamw": "AdamW", "adam": "Adam", "sgd": "SGD"}
 FLIPS = {"none": "", "horizontal": "horizontal flips", "both": "horizontal and vertical flips"}
-SPLIT_NAMES = {"train": "Training", "val": "Validation", "test": "Test"}
+VOLUME_FLIPS = {"none": "", "horizontal": "left-right flips", "both": "flips along every axis"}
+CALIBRATIONS = {
+    "softmax": "A temperature and class biases were",
+    "sigmoid": "A temperature and a bias for each finding were",
+    "identity": "A slope and an offset were",
+}
+LOSSES = {
+    "classes": "cross-entropy",
+    "multi-label": "binary cross-entropy over the findings that were known",
+    "ordinal": "binary cross-entropy over the cumulative probabilities of the grades",
+    "regression": "the Huber loss of the standardised number",
+}
 
 
 def flow(study: Study) -> list[dict[str, Any]]:
     """For each split, what was listed and what reached the network."""
     manifest, store, rows = study.manifest, Store(study.store), []
+    task = manifest.task
     for name in SPLITS:
         split = store.split(name)
         cases = np.unique(split.cases)
@@ -40,15 +55,18 @@ def flow(study: Study) -> list[dict[str, Any]]:
                 "scans": len(cases),
                 "patients": len(np.unique(split.groups)),
                 "images": len(split),
-                "classes": Counter(manifest.cases[index].label for index in cases),
+                "classes": Counter(
+                    n for at in cases for n in task.names_in(manifest.cases[at].label)
+                ),
             }
         )
     return rows
 
 
 def methods(study: Study, results: list[Results], sets: list[ScoredSet]) -> str:
-    evaluation = [*_scorings(study, results, sets), *_statistics(study)]
-    return " ".join([*_data(study), *_training(study), *_baselines(study), *evaluation])
+    evaluation = [*_folds(study, results), *_scorings(study, results, sets), *_statistics(study)]
+    rivals = [*_baselines(study), *_simple_rivals(results)]
+    return " ".join([*_data(study), *_training(study), *rivals, *evaluation])
 
 
 def unscored_test_split(study: Study) -> str | None:
@@ -94,13 +112,18 @@ def _data(study: Study) -> Iterator[str]:
     data, recipe, splits = study.manifest, study.card.preprocessing, flow(study)
     scans = counted(sum(each["scans"] for each in splits), "volume" if recipe.volumes else "image")
     counts = ", ".join(f"{each['scans']:,} for {each['name'].lower()}" for each in splits)
-    classes = f"{len(data.classes)} classes ({', '.join(data.classes)})"
+    classes = f"{len(data.classes)} {plural(data.task.noun)} ({', '.join(data.classes)})"
+    classes = {
+        "multi-label": f"each labelled for {classes}",
+        "regression": f"each with a value of {data.classes[0]}",
+    }.get(data.target.task, f"in {classes}")
     if data.has_groups:
         patients = counted(sum(each["patients"] for each in splits), study.own_roster.unit)
-        yield f"We used {scans} of {patients}, in {classes}."
+        yield f"We used {scans} of {patients}, {classes}."
         yield f"The split ({counts}) kept each of them on one side."
     else:
-        yield f"We used {scans} in {classes}: {counts}. Patient ids were not available."
+        yield f"We used {scans} {classes}: {counts}. Patient ids were not available."
+    yield from _exclusions(study, splits)
     crops = {
         "none": "",
         "mask": f"cropped to the mask with a {recipe.crop_margin:.0%} margin, ",
@@ -113,6 +136,58 @@ def _data(study: Study) -> Iterator[str]:
     yield (
         f"{what}{f', in {recipe.units},' if recipe.units else ''} were {crops[recipe.crop]}"
         f"resampled to {recipe.height}×{recipe.width} pixels{pixel} and {_scaling(study)}."
+    )
+    if recipe.slices:
+        thick = f" of {recipe.slice_mm:.3g} mm" if recipe.slice_mm else ""
+        yield f"Each volume was resampled to {recipe.slices} slices{thick}, and given whole."
+    if recipe.has_several_kinds:
+        names = " and ".join(kind.name for kind in recipe.kinds)
+        yield f"{names} were aligned by their position in the patient, as the input's channels."
+    if relative := [kind.name for kind in recipe.kinds if kind.is_relative]:
+        yield (
+            f"Each {' and '.join(relative)} scan was first divided by the median of its voxels "
+            "that are brighter than its mean."
+        )
+
+
+def _exclusions(study: Study, splits: list[dict[str, Any]]) -> Iterator[str]:
+    skipped = Counter(
+        import_account.reason_of(each) for each in import_account.skipped_scans(study.manifest)
+    )
+    if unfit := sum(each["listed"] - each["scans"] for each in splits):
+        skipped["it lacked a mask, slice range or voxel size"] = unfit
+    reasons = (f"{count:,} because {reason}" for reason, count in skipped.most_common())
+    if skipped:
+        yield f"{counted(skipped.total(), 'image file')} had been left out: {some(reasons, 6)}."
+
+
+def _simple_rivals(results: list[Results]) -> Iterator[str]:
+    if names := dict.fromkeys(row.name for each in results for row in each.simple_baselines):
+        yield (
+            f"Simple rivals ({'; '.join(names)}) were ridge-penalised linear models, fitted on the "
+            "network's training and validation scans. Against two classes, a single measure was "
+            "used as it is, in the direction that those scans showed."
+        )
+
+
+def _folds(study: Study, results: list[Results]) -> Iterator[str]:
+    settings, found = study.settings, next((each for each in results if each.folds), None)
+    if not found:
+        return
+    how = f"{settings.folds} stratified folds"
+    if settings.fold_column:
+        how = f"{settings.folds} folds, one for each value of {settings.fold_column}"
+    again = f", drawn {settings.fold_repeats} times" * (settings.fold_repeats > 1)
+    sealed = (
+        "The given test split took no part" if study.manifest.test_is_given else "All took part"
+    )
+    yield (
+        f"The search was cross-validated on {counted(found.patients, found.unit)} in {how}{again}. "
+        f"{sealed}. Intensity scaling, search, selection, calibration and threshold were repeated "
+        "inside each fold, with a validation split drawn from its training part. Only the size of "
+        "the pixel grid, which depends on no label or intensity, was shared. Predictions were "
+        "pooled over the folds, and their bootstrap variance was multiplied by "
+        f"{FOLDS_VARIANCE_FACTOR:g}, since folds share training data."
     )
 
 
@@ -142,6 +217,7 @@ def _training(study: Study) -> Iterator[str]:
             f"trained {counted(effort.candidates or 0, 'candidate')} and selected among them by "
             f"validation {measure}. Search and training took {cost} (seed {settings.seed})."
         )
+    yield f"The loss was {LOSSES[card.target.task]}."
     if weights_notes(settings):
         yield "No pretrained weights were available, so the search started from random ones."
     served = [history[member.trial].spec for member in card.members]
@@ -153,6 +229,14 @@ def _training(study: Study) -> Iterator[str]:
     flips = f", averaged over {FLIPS[card.flips]}" if card.flips != "none" else ""
     whole = f"the mean of {len(served)} networks" if served[1:] else "a single network"
     size = f"The final model is {whole} ({card.summary()['parameters']:,} parameters){flips}"
+    if card.preprocessing.slices:
+        views = (
+            "a 2D network with attention over the slices"
+            if spec.architecture.kind == "pooled"
+            else "a 3D network"
+            for spec in served
+        )
+        yield f"The volume was read by {' and '.join(dict.fromkeys(views))}."
     if not any(spec.architecture.scales_its_input for spec in served):
         yield f"{size}, trained from {effort.start} for {counted(effort.epochs, 'epoch')}."
         yield from (f"Its weights were {credit}." for credit in card.credits)
@@ -162,7 +246,7 @@ def _training(study: Study) -> Iterator[str]:
         net, epochs = spec.architecture, Effort.of(study, number - 1).epochs
         start = f"{net.credit}, under new layers" if net.credit else "random weights"
         yield (
-            f"Network {number} started from {start}, took {net.input.height}×{net.input.width} "
+            f"Network {number} started from {start}, took {'×'.join(map(str, net.sides))} "
             f"pixels and was trained for {counted(epochs, 'epoch')}."
         )
     yield "Each pretrained network rescales its input linearly to the range that it learnt on."
@@ -178,7 +262,7 @@ def _recipe(settings: Settings, preprocessing: Recipe) -> str:
         f"zoom up to {settings.zoom:.0%}" if settings.zoom else "",
         f"brightness up to {settings.brightness:.0%}" if is_lit and settings.brightness else "",
         f"tint up to {settings.tint:.0%}" if is_lit and settings.tint else "",
-        FLIPS[settings.flips],
+        (VOLUME_FLIPS if preprocessing.slices else FLIPS)[settings.flips],
     ]
     return (
         f"{OPTIMISERS[settings.optimiser]} with a {settings.schedule} schedule"
@@ -198,15 +282,17 @@ def _baselines(study: Study) -> Iterator[str]:
 
 def _scorings(study: Study, results: list[Results], sets: list[ScoredSet]) -> Iterator[str]:
     if study.card.calibration:
-        yield "A temperature and class biases were fitted on the validation split."
+        yield f"{CALIBRATIONS[study.card.task.link]} fitted on the validation split."
     yield study.card.rule
     if status := unscored_test_split(study):
         yield status
-    scored = [each for each in results if each.models_scored]
+    scored = [each for each in results if each.models_scored and each.split != "cv"]
     for each in scored:
-        elsewhere = each.models_on_other_splits
+        elsewhere, size = each.models_on_other_splits, counted(each.scans, "scan")
+        size += f" of {counted(each.patients, each.unit)}" * each.has_patient_ids
+        size += f"; {len(each.left_out):,} more were left out" * bool(each.left_out)
         yield (
-            f"The exported model was scored on the {in_sentence(each.title)} on "
+            f"The exported model was scored on the {in_sentence(each.title)} ({size}) on "
             f"{each.scored_at:%Y-%m-%d}; {counted(each.models_scored or 1, 'model')} in all had "
             "been scored on that data when this report was made"
             + (f", {elsewhere:,} of them on another split of its scans." if elsewhere else ".")
@@ -226,14 +312,15 @@ def _scorings(study: Study, results: list[Results], sets: list[ScoredSet]) -> It
 
 def _statistics(study: Study) -> Iterator[str]:
     unit = study.own_roster.unit
-    if study.card.preprocessing.volumes:
+    if study.card.preprocessing.volumes and not study.card.preprocessing.slices:
         again = "" if study.card.goes_by_slices else ", calibrated again on the validation volumes"
         yield f"A volume's probability is the mean over its slices{again}."
     if unit != SCAN:
         yield f"A {unit}'s probability is the mean over that {unit}'s scans."
     yield (
         "The 95% intervals are Jeffreys intervals at the effective sample size given by a "
-        f"bootstrap of {plural(unit)} (for log loss, t intervals on a log scale); differences "
+        f"bootstrap of {plural(unit)} (for losses and errors, t intervals on a log scale; for the "
+        "calibration slope and intercept, cluster-robust ones); differences "
         f"between models are paired by {unit}. No interval is adjusted for multiple comparisons, "
         "or covers variation between training runs."
     )
