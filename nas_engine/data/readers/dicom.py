@@ -14,6 +14,7 @@ from nas_engine.core.errors import InputError
 from nas_engine.data.manifest import Depth
 from nas_engine.data.messages import decoding, naming
 from nas_engine.data.readers import dicom_values
+from nas_engine.data.readers.announcing import KindCheck, reserve_for
 from nas_engine.data.readers.dicom_codecs import decode
 from nas_engine.data.readers.dicom_geometry import pixel_spacing, stacking
 from nas_engine.data.readers.dicom_headers import check_is_scan, frame_count, read_header, text_of
@@ -22,12 +23,17 @@ from nas_engine.data.readers.suv import suv_factors
 from nas_engine.data.readers.versions import as_seen_by
 
 
-def read_dicom(files: Iterable[tuple[str, bytes]], as_mask: bool, version: int) -> Scan:
+def read_dicom(
+    files: Iterable[tuple[str, bytes]], as_mask: bool, version: int, check_kind: KindCheck
+) -> Scan:
     """Read one file, or the files of one series in any order. Each comes with its name."""
     with decoding("DICOM file"):
-        headers = _parse(files, version)
+        headers = _parse(files, version, check_kind)
         frames = [(header, index) for header in headers for index in range(frame_count(header))]
         stack = stacking(frames)
+        check_kind(len(frames) > 1)
+        samples = int(headers[0].get("SamplesPerPixel") or 1)
+        reserve_for(len(frames) * headers[0].Rows * headers[0].Columns * samples, 2)
         units = None if as_mask else dicom_values.units_of(headers[0])
         factors = suv_factors(headers) if units == "SUV" else [1.0] * len(headers)
         first = _stored(headers[0], as_mask)
@@ -47,7 +53,9 @@ def read_dicom(files: Iterable[tuple[str, bytes]], as_mask: bool, version: int) 
         )
 
 
-def _parse(files: Iterable[tuple[str, bytes]], version: int) -> list[Dataset]:
+def _parse(
+    files: Iterable[tuple[str, bytes]], version: int, check_kind: KindCheck
+) -> list[Dataset]:
     headers: list[Dataset] = []
     seen, voxels = set(), 0
     for name, data in files:
@@ -62,6 +70,8 @@ def _parse(files: Iterable[tuple[str, bytes]], version: int) -> list[Dataset]:
         if (content := (len(data), hash(data))) not in seen:  # a slice may have been copied twice
             seen.add(content)
             headers.append(header)
+        if len(headers) > 1:  # known before the rest of the series is read
+            check_kind(True)
     if len({(header.Rows, header.Columns) for header in headers}) > 1:
         raise InputError("its slices differ in size")
     return headers

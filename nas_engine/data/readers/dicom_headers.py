@@ -10,7 +10,7 @@ import pydicom
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_dataset, read_preamble
 
-from nas_engine.core import limits
+from nas_engine.core import limits, memory
 from nas_engine.core.errors import InputError
 from nas_engine.data.messages import DAMAGED, decoding
 
@@ -36,6 +36,7 @@ _NOT_SCANS = {
 }
 
 
+@memory.one_scan()
 def read_header(file: IO[bytes], with_pixels: bool) -> Dataset:
     _check_unpacked_size(cast(BinaryIO, file))
     file.seek(0)
@@ -62,6 +63,7 @@ def _check_unpacked_size(file: BinaryIO) -> None:
         while not unpacker.eof and (block := file.read(2**14)):
             size += len(unpacker.decompress(block))
             limits.FILE_BYTES.check(size)
+        memory.reserve(2 * size)
 
 
 def check_is_scan(header: Dataset) -> None:

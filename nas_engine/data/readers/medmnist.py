@@ -1,20 +1,24 @@
 """MedMNIST's .npz files, whose images are named like files: train_images/17."""
 
 import math
-import shutil
 import tempfile
 import threading
 import zipfile
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from nas_engine.core import limits
+from nas_engine.core import disk, limits
 from nas_engine.core.errors import InputError
 from nas_engine.data.manifest import SPLITS, SplitName
-from nas_engine.data.messages import decoding
+from nas_engine.data.messages import decoding, naming
+from nas_engine.data.readers.announcing import KindCheck, any_kind, reserve_for
 from nas_engine.data.readers.scan import Scan
 from nas_engine.data.readers.sources import Zip
+
+_BLOCK_BYTES = 2**20
+_SMALL_ARRAY_BYTES = 256 * 2**20
 
 
 def holds_arrays(archive: zipfile.ZipFile) -> bool:
@@ -45,14 +49,14 @@ class Arrays(Zip):
             ]
         return found
 
-    def scan(self, name: str) -> Scan:
+    def scan(self, name: str, check_kind: KindCheck = any_kind) -> Scan:
         array, index = name.split("/")
-        pixels = np.array(self._array(array)[int(index)])
-        if pixels.ndim == 2:
-            return Scan.picture(pixels[..., None])
-        if pixels.shape[-1] in (1, 3):
-            return Scan.picture(pixels)
-        return Scan.volume(pixels[..., None])
+        mapped = self._array(array)[int(index)]
+        is_volume = mapped.ndim == 3 and mapped.shape[-1] not in (1, 3)
+        check_kind(is_volume)
+        reserve_for(mapped.size, mapped.itemsize)
+        pixels = np.array(mapped)
+        return Scan.volume(pixels[..., None]) if is_volume else Scan.picture(np.atleast_3d(pixels))
 
     def _labels(self, split: str) -> list[str]:
         images, labels = self._array(f"{split}_images"), self._array(f"{split}_labels")
@@ -84,7 +88,15 @@ def _map(file: IO[bytes], name: str) -> np.ndarray:
         raise InputError(f"{name} holds Python objects, which are not safe to load")
     if 0 in shape:
         return np.empty(shape, dtype)
+    size = math.prod(shape) * dtype.itemsize
+    # A small file can unpack to more than the disk holds.
+    if size > _SMALL_ARRAY_BYTES:
+        with naming(f"unpacking {name} into the temporary folder"):
+            disk.check_room(Path(tempfile.gettempdir()), size)
     with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(file, copy)
+        # No more than its header announces, however much follows.
+        for start in range(0, size, _BLOCK_BYTES):
+            copy.write(file.read(min(_BLOCK_BYTES, size - start)))
+        file.read(1)  # reaching the end makes zipfile verify its checksum
         copy.flush()
         return np.asarray(np.memmap(copy, dtype, "r", 0, shape, "F" if is_fortran else "C"))

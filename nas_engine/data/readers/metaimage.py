@@ -12,6 +12,7 @@ import numpy as np
 from nas_engine.core.errors import InputError
 from nas_engine.data.messages import decoding
 from nas_engine.data.readers import voxels
+from nas_engine.data.readers.announcing import KindCheck
 from nas_engine.data.readers.scan import Scan
 
 _FIRST_LINE = re.compile(rb"\s*(?:ObjectType|NDims|Comment|DimSize|ElementType)\s*=")
@@ -44,7 +45,9 @@ def data_file(data: bytes) -> str | None:
         return _data_file(_header(data)[0])
 
 
-def read_metaimage(data: bytes, voxel_data: bytes | None, frame: int | None) -> Scan:
+def read_metaimage(
+    data: bytes, voxel_data: bytes | None, frame: int | None, check_kind: KindCheck
+) -> Scan:
     with decoding(_KIND):
         header, length = _header(data)
         sizes = [int(size) for size in header["DimSize"].split()]
@@ -54,7 +57,7 @@ def read_metaimage(data: bytes, voxel_data: bytes | None, frame: int | None) -> 
             raise InputError(voxels.NOT_A_SCAN)
         space, frames = sizes[:3], math.prod(sizes[3:])
         channels = int(header.get("ElementNumberOfChannels", 1))
-        count = voxels.check_size(space, [*sizes[3:], channels])
+        count = voxels.check_size(space, [*sizes[3:], channels], check_kind)
         index = voxels.frame_index(frames, frame)
         stored = voxels.detached(voxel_data) if _data_file(header) else data[length:]
         values = _values(header, stored, count).reshape(frames, -1, space[1], space[0], channels)

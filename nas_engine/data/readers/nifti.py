@@ -11,6 +11,7 @@ import numpy as np
 from nas_engine.core import limits
 from nas_engine.core.errors import InputError
 from nas_engine.data.messages import decoding
+from nas_engine.data.readers.announcing import KindCheck, reserve_for
 from nas_engine.data.readers.scan import Scan
 from nas_engine.data.readers.voxels import frame_index, unoriented
 
@@ -31,7 +32,9 @@ def header_size(data: bytes) -> int | None:
     return next((size for size in sizes if size in _HEADER_SIZES), None)
 
 
-def read_nifti(data: bytes, voxel_data: bytes | None, frame: int | None) -> Scan:
+def read_nifti(
+    data: bytes, voxel_data: bytes | None, frame: int | None, check_kind: KindCheck
+) -> Scan:
     """`voxel_data` is the .img file of a pair. `frame` counts from 1."""
     import nibabel
 
@@ -43,7 +46,9 @@ def read_nifti(data: bytes, voxel_data: bytes | None, frame: int | None) -> Scan
             raise InputError("it is only a header: there is no .img file with it")
         if not is_single and not header["magic"].item().startswith(b"ni"):
             raise InputError("it is an Analyze file, which does not say which side is left")
-        voxels = _voxels(header, _stream(data if is_single else voxel_data or b""), frame)
+        voxels = _voxels(
+            header, _stream(data if is_single else voxel_data or b""), frame, check_kind
+        )
         return _placed(header, voxels)
 
 
@@ -54,7 +59,7 @@ def _stream(data: bytes) -> IO[bytes]:
     )
 
 
-def _voxels(header: Any, file: IO[bytes], frame: int | None) -> np.ndarray:
+def _voxels(header: Any, file: IO[bytes], frame: int | None, check_kind: KindCheck) -> np.ndarray:
     """One frame, as x × y × z × channels, with the header's scaling applied."""
     shape, dtype = (*header.get_data_shape(), 1, 1, 1), header.get_data_dtype()
     if int(header["intent_code"]) in _CIFTI_INTENTS or math.prod(shape[4:]) > 1:
@@ -70,6 +75,8 @@ def _voxels(header: Any, file: IO[bytes], frame: int | None) -> np.ndarray:
         start = max(start, header.single_vox_offset)
     start += frame_index(shape[3], frame) * length
     limits.UNPACKED_BYTES.check(start)
+    check_kind(True)
+    reserve_for(math.prod(shape[:3]), dtype.itemsize)
     file.seek(start)
     stored = np.frombuffer(file.read(length), dtype).reshape(shape[:3], order="F")
     file.read(1)  # reaching the end makes gzip verify its checksum

@@ -13,6 +13,7 @@ from nas_engine.core import limits
 from nas_engine.core.errors import InputError
 from nas_engine.data.messages import decoding
 from nas_engine.data.readers import voxels
+from nas_engine.data.readers.announcing import KindCheck, any_kind
 from nas_engine.data.readers.scan import Scan
 from nas_engine.data.readers.structures import Drawn, Structures
 
@@ -48,10 +49,12 @@ def data_file(data: bytes) -> str | None:
         return _data_file(_header(data)[0])
 
 
-def read_nrrd(data: bytes, voxel_data: bytes | None, frame: int | None) -> Scan:
+def read_nrrd(
+    data: bytes, voxel_data: bytes | None, frame: int | None, check_kind: KindCheck
+) -> Scan:
     with decoding(_KIND):
         header, length = _header(data)
-        values = _values(header, data[length:], voxel_data)
+        values = _values(header, data[length:], voxel_data, check_kind)
         other = _axes(header)[1]
         if _segments(header):
             values = values.max(axis=-1, keepdims=True)
@@ -68,7 +71,7 @@ def read_segments(data: bytes, voxel_data: bytes | None) -> Structures | None:
 
     def draw(names: Collection[str], _: Scan) -> Drawn:
         with decoding(_KIND):
-            layers = _values(header, data[length:], voxel_data)
+            layers = _values(header, data[length:], voxel_data, any_kind)
             inside = np.zeros(layers.shape[:3], bool)
             for segment in segments:
                 if segment.name in names:
@@ -121,13 +124,15 @@ def _axes(header: Header) -> tuple[list[int], int | None]:
     return spatial[:3], others[0] if others else None
 
 
-def _values(header: Header, attached: bytes, voxel_data: bytes | None) -> np.ndarray:
+def _values(
+    header: Header, attached: bytes, voxel_data: bytes | None, check_kind: KindCheck
+) -> np.ndarray:
     """As slices × rows × columns × the other axis."""
     import nrrd
 
     sizes, (spatial, other) = header["sizes"].tolist(), _axes(header)
     space, others = [sizes[axis] for axis in spatial], [] if other is None else [other]
-    count = voxels.check_size(space, [sizes[axis] for axis in others])
+    count = voxels.check_size(space, [sizes[axis] for axis in others], check_kind)
     encoding, skipped = header["encoding"].lower(), _field(header, "byte skip", 0)
     if encoding not in (*_PLAIN, *_PACKED) or header["type"] == "block":
         raise InputError("its encoding is not supported; save it as raw or gzip")

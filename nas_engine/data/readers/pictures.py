@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, TiffImagePlugin, Unidentif
 from nas_engine.core import limits
 from nas_engine.core.errors import InputError
 from nas_engine.data.messages import decoding
+from nas_engine.data.readers.announcing import KindCheck, reserve_for
 from nas_engine.data.readers.scan import Scan
 
 Image.MAX_IMAGE_PIXELS = None  # our own adjustable limit is checked instead
@@ -30,17 +31,21 @@ def is_picture(data: bytes) -> bool:
     return data.startswith(_MAGIC)
 
 
-def read_picture(data: bytes, least_side: int | None = None, as_mask: bool = False) -> Scan:
+def read_picture(data: bytes, least_side: int | None, as_mask: bool, check_kind: KindCheck) -> Scan:
     """Decode a picture. A JPEG may come out smaller, but with no side under `least_side`."""
     with decoding("picture"):
         image = _open(data)
         if isinstance(image, TiffImagePlugin.TiffImageFile) and len(pages := _pages(image)) > 1:
+            limits.VOXELS.check(image.width * image.height * len(pages))
+            check_kind(True)
             return _stack(data, image, pages, as_mask)
+        check_kind(False)
         full_size, is_jpeg = image.size, image.format in ("JPEG", "MPO")
+        if is_jpeg and least_side:
+            image.draft(None, (least_side, least_side))
+        _reserve(image, 1)
         if not is_jpeg:
             return Scan.picture(_decode(data, image, as_mask))
-        if least_side:
-            image.draft(None, (least_side, least_side))
         is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         scan = Scan.picture(_decode(data, image, as_mask))
         return replace(scan, size=full_size if is_turned else full_size[::-1], is_lossy=True)
@@ -61,6 +66,11 @@ def _open(data: bytes) -> ImageFile.ImageFile:
     return image
 
 
+def _reserve(image: Image.Image, pages: int) -> None:
+    values = image.width * image.height * len(image.getbands()) * pages
+    reserve_for(values, 4 if image.mode in _DEEP_GREY else 1)
+
+
 def _pages(image: TiffImagePlugin.TiffImageFile) -> list[int]:
     """The pages of a TIFF, less those that it marks as thumbnails."""
     pages, kinds = [], set()
@@ -76,7 +86,7 @@ def _pages(image: TiffImagePlugin.TiffImageFile) -> list[int]:
 
 
 def _stack(data: bytes, image: ImageFile.ImageFile, pages: list[int], as_mask: bool) -> Scan:
-    limits.VOXELS.check(image.width * image.height * len(pages))
+    _reserve(image, len(pages))
     slices = []
     for page in pages:
         image.seek(page)

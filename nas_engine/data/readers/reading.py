@@ -2,14 +2,16 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nas_engine.core import memory
 from nas_engine.core.errors import InputError
 from nas_engine.core.wording import some
 from nas_engine.data.manifest import READER_VERSION
-from nas_engine.data.messages import DAMAGED
+from nas_engine.data.messages import DAMAGED, decoding
+from nas_engine.data.readers.announcing import KindCheck, any_kind
 from nas_engine.data.readers.detached import data_file_of, pair_of, text_header
 from nas_engine.data.readers.discovery import discover, is_dicom
 from nas_engine.data.readers.medmnist import Arrays, holds_arrays
@@ -29,17 +31,24 @@ class ScanFiles:
     source: Source
     names: Sequence[str]
 
+    @memory.one_scan()
     def read(
         self,
         frame: int | None = None,
         least_side: int | None = None,
         as_mask: bool = False,
         version: int = READER_VERSION,
+        check_kind: KindCheck = any_kind,
     ) -> Scan:
+        """`check_kind` can refuse a volume or a picture from its header."""
         if isinstance(self.source, Arrays):
-            return self.source.scan(self.names[0])
-        return self._decode(self.source.read(self.names[0]), frame, least_side, as_mask, version)
+            return self.source.scan(self.names[0], check_kind)
+        if check_kind is not any_kind and self._is_large_nifti():
+            check_kind(True)
+        data = self.source.read(self.names[0])
+        return self._decode(data, frame, least_side, as_mask, version, check_kind)
 
+    @memory.one_scan()
     def read_mask(self, frame: int | None, version: int) -> Scan | Structures:
         data, structures = self.source.read(self.names[0]), None
         if is_dicom(data):
@@ -48,13 +57,29 @@ class ScanFiles:
             structures = read_structures(data)
         elif is_nrrd(data):
             structures = read_segments(data, next(self._others(), None))
-        return structures or self._decode(data, frame, None, True, version)
+        return structures or self._decode(data, frame, None, True, version, any_kind)
+
+    def _is_large_nifti(self) -> bool:
+        """Told by its first bytes, since even reading such a file takes memory."""
+        # Whatever is wrong with the file is reported when it is read.
+        with suppress(InputError), decoding("file"):
+            if self.source.size(self.names[0]) > memory.SMALL_BYTES:
+                with self.source.open(self.names[0]) as file:
+                    start = file.read(2**16)
+                return not is_dicom(start) and bool(header_size(start))
+        return False
 
     def _others(self) -> Iterator[bytes]:
         return map(self.source.read, self.names[1:])
 
     def _decode(
-        self, data: bytes, frame: int | None, least_side: int | None, as_mask: bool, version: int
+        self,
+        data: bytes,
+        frame: int | None,
+        least_side: int | None,
+        as_mask: bool,
+        version: int,
+        check_kind: KindCheck,
     ) -> Scan:
         others = self._others()
         # DICOM comes first, because its preamble may be a TIFF header.
@@ -62,15 +87,15 @@ class ScanFiles:
             from nas_engine.data.readers.dicom import read_dicom
 
             files = zip(self.names, itertools.chain([data], others), strict=True)
-            return read_dicom(files, as_mask, version)
+            return read_dicom(files, as_mask, version, check_kind)
         if is_picture(data):
-            return read_picture(data, least_side, as_mask)
+            return read_picture(data, least_side, as_mask, check_kind)
         if is_nrrd(data):
-            return read_nrrd(data, next(others, None), frame)
+            return read_nrrd(data, next(others, None), frame, check_kind)
         if is_metaimage(data):
-            return read_metaimage(data, next(others, None), frame)
+            return read_metaimage(data, next(others, None), frame, check_kind)
         if header_size(data):
-            return read_nifti(data, next(others, None), frame)
+            return read_nifti(data, next(others, None), frame, check_kind)
         if not data:
             raise InputError("the file is empty")
         raise InputError(

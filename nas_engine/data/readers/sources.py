@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from nas_engine.core import limits
+from nas_engine.core import limits, memory
 from nas_engine.core.errors import InputError
 from nas_engine.core.text import encoding_of
 from nas_engine.data.messages import decoding
@@ -50,7 +50,8 @@ class Source(ABC):
 
     def read(self, name: str) -> bytes:
         with decoding("file"), self.open(name) as file:
-            limits.FILE_BYTES.check(self.size(name))
+            limits.FILE_BYTES.check(size := self.size(name))
+            memory.reserve(size)
             return file.read()
 
     def listing(self) -> Listing:
@@ -81,9 +82,12 @@ class Folder(Source):
                 continue
             for entry in entries:
                 name = prefix + entry.name
-                if entry.is_dir(follow_symlinks=False):
+                printable = name.encode(errors="replace").decode()
+                if problem := limits.path_problem(name):
+                    yield printable, 0, problem
+                elif entry.is_dir(follow_symlinks=False):
                     waiting.append(name + "/")
-                elif (printable := name.encode(errors="replace").decode()) != name:
+                elif printable != name:
                     yield printable, 0, "its name is not valid Unicode; rename it"
                 elif entry.is_symlink() and not self._holds(name):
                     yield name, 0, _OUTSIDE
@@ -121,6 +125,7 @@ class Zip(Source):
                 continue
             if member.flag_bits & 1:
                 raise InputError("the zip needs a password. Zip the files again without one.")
+            limits.check_path(name)
             cause = _refusal(name, member)
             if name in repeated or self._members[name] is not member:
                 cause = "the zip holds this name more than once"

@@ -13,11 +13,13 @@ import numpy as np
 from nas_engine.core import limits
 from nas_engine.core.errors import InputError
 from nas_engine.data.manifest import Depth
+from nas_engine.data.readers.announcing import KindCheck, reserve_for
 from nas_engine.data.readers.scan import Scan, known_spacing
 
 MOST_HEADER_BYTES = 2**22
 NOT_A_SCAN = "it is not a scan: it holds vectors, tensors or other data of many dimensions"
 
+_USUAL_VALUE_BYTES = 4
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 
 
@@ -50,7 +52,7 @@ def affine_of(steps: np.ndarray | Sequence[np.ndarray], origin: np.ndarray) -> n
     return affine
 
 
-def check_size(space: Sequence[int], others: Sequence[int]) -> int:
+def check_size(space: Sequence[int], others: Sequence[int], check_kind: KindCheck) -> int:
     """The number of values in a file, which is unpacked whole. `others` are frames or colours."""
     if min(*space, *others, 1) < 1:
         raise ValueError("an impossible size")
@@ -59,6 +61,8 @@ def check_size(space: Sequence[int], others: Sequence[int]) -> int:
     if math.prod(space[2:]) == 1:
         limits.PIXELS.check(math.prod(space))
     limits.VOXELS.check(count := math.prod(space) * math.prod(others))
+    check_kind(math.prod(space[2:]) > 1)
+    reserve_for(count, _USUAL_VALUE_BYTES)
     return count
 
 
