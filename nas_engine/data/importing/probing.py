@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nas_engine.core import memory
 from nas_engine.core.errors import InputError
 from nas_engine.core.parallel import in_parallel
 from nas_engine.core.progress import Progress
@@ -51,6 +52,7 @@ def _offer(draft: Draft) -> Offer:
     return Offer.joined([mask.structures for mask in draft.masks if mask.structures])
 
 
+@memory.one_scan()
 def _probe(source: Source, draft: Draft, options: ImportOptions) -> Probed | str:
     try:
         scan = ScanFiles(source, draft.item.files).read(options.frame, _PROBE_SIDE)

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
+from nas_engine.core import memory
 from nas_engine.core.errors import InputError
 from nas_engine.core.wording import some
 from nas_engine.data.manifest import READER_VERSION, Depth
@@ -90,6 +91,7 @@ class Framing(BaseModel):
     def uses_mask(self) -> bool:
         return self.crop == "mask" or self.slice_choice == "mask"
 
+    @memory.one_scan()
     def render(self, request: Request) -> Loaded:
         scan, region, mask_notes = self._read(request)
         with naming(request.name):
@@ -123,7 +125,12 @@ class Framing(BaseModel):
             marks = Marks(files, self.frame, self.reader_version)
         with naming(request.name):
             least_side = self._least_side(marks, request.box)
-            scan = request.scan.read(self.frame, least_side, version=self.reader_version)
+            scan = request.scan.read(
+                self.frame,
+                least_side,
+                version=self.reader_version,
+                check_kind=self._check_is_volume,
+            )
             self._check_kind(scan)
             if request.is_new:
                 self._check_looks(scan)
@@ -156,12 +163,12 @@ class Framing(BaseModel):
             raise InputError(f"it holds float values, but the model was trained on {bits} bits")
         return 1.0, 0.0
 
-    def _check_kind(self, scan: Scan) -> None:
-        if scan.is_volume != self.volumes:
+    def _check_is_volume(self, is_volume: bool) -> None:
+        if is_volume != self.volumes:
             kinds = {True: "a volume", False: "a 2D picture"}
-            raise InputError(
-                f"it is {kinds[scan.is_volume]}, but the model takes {kinds[self.volumes]}"
-            )
+            raise InputError(f"it is {kinds[is_volume]}, but the model takes {kinds[self.volumes]}")
+
+    def _check_kind(self, scan: Scan) -> None:
         if scan.units and self.units and scan.units != self.units:
             raise InputError(f"it is in {scan.units}, but the model was trained on {self.units}")
         if depths_clash(scan.depth, self.depth):
