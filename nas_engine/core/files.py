@@ -3,13 +3,21 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_data_path
 
+from nas_engine.core import trees
+
 DRAFT_PREFIX = ".staged-"
+# Held by the process that writes a draft. The system releases it if that process is killed.
+_IN_USE = ".in-use"
+# For a draft that has no such lock. No copy, preparation or export takes this long.
+_DRAFT_SECONDS = 2 * 24 * 3600
 # Entered around the moment that a file is put in place. It raises if that is no longer allowed.
 Fence = Callable[[], AbstractContextManager[object]]
 
@@ -18,8 +26,8 @@ Fence = Callable[[], AbstractContextManager[object]]
 def staged(target: Path, fence: Fence = nullcontext, replace: bool = True) -> Iterator[Path]:
     """Yield an unused path to make a file or folder at; it becomes `target` on success."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=DRAFT_PREFIX) as scratch:
-        draft = Path(scratch) / target.name
+    with scratch_folder(target.parent) as scratch:
+        draft = scratch / target.name
         yield draft
         _flush(draft)
         with fence():
@@ -27,6 +35,37 @@ def staged(target: Path, fence: Fence = nullcontext, replace: bool = True) -> It
                 shutil.rmtree(target)
             if replace or not target.exists():
                 draft.replace(target)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden, private folder. If this process is killed, `remove_abandoned` deletes it."""
+    scratch = Path(tempfile.mkdtemp(dir=parent, prefix=DRAFT_PREFIX))
+    try:
+        with FileLock(scratch / _IN_USE):
+            yield scratch
+    finally:
+        trees.remove(scratch)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the drafts that killed processes left in a folder, and none that is being written."""
+    for scratch in folder.glob(f"{DRAFT_PREFIX}*"):
+        # A lock that is held raises an OSError too.
+        with suppress(OSError):
+            if _can_be_judged(scratch):
+                with FileLock(scratch / _IN_USE, blocking=False):
+                    pass
+                trees.remove(scratch)
+
+
+def _can_be_judged(scratch: Path) -> bool:
+    """Whether it is ours, and its writer has had time to lock it. It does so before it writes."""
+    status = scratch.lstat()
+    if scratch.is_symlink() or status.st_uid != os.geteuid():
+        return False
+    names = {entry.name for entry in scratch.iterdir()}
+    return names > {_IN_USE} or status.st_mtime < time.time() - _DRAFT_SECONDS
 
 
 def write_text(target: Path, text: str) -> None:

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, TypeAdapter
 
 from nas_engine.core.errors import InputError
-from nas_engine.core.files import write_text
+from nas_engine.core.files import DRAFT_PREFIX, remove_abandoned, write_text
 from nas_engine.core.versions import Format
 from nas_engine.data.manifest import Manifest
 from nas_engine.runs.life import AFTERWARDS
@@ -59,7 +59,7 @@ class RunFolder:
         """A run replaces files of its own names, so it never moves into someone else's folder."""
         if self.has_begun():
             self.load()
-        elif self.path.is_file() or any(entry.name != LOCK for entry in self.path.glob("*")):
+        elif self.path.is_file() or any(map(_is_foreign, self.path.glob("*"))):
             raise InputError(f"{self.path} holds other files. Give a new or empty folder.")
 
     @contextmanager
@@ -80,6 +80,8 @@ class RunFolder:
 
     def open(self, wanted: RunRecord) -> None:
         """Begin this run, or find it begun. One that never got anywhere is begun anew."""
+        for folder in (self.path, self.path / "trials", self.workspace.folder):
+            remove_abandoned(folder)
         if not self.has_progress():
             for leftover in ("trials", "prepared"):
                 shutil.rmtree(self.path / leftover, ignore_errors=True)
@@ -139,6 +141,11 @@ class RunFolder:
         write_text(
             self.path / "trials" / f"{trial.spec.number}.json", TRIAL.dump_json(trial).decode()
         )
+
+
+def _is_foreign(entry: Path) -> bool:
+    """A run that was killed in its first write leaves its lock and a draft."""
+    return entry.name != LOCK and not entry.name.startswith(DRAFT_PREFIX)
 
 
 def finished_folder(path: Path) -> RunFolder:

@@ -22,14 +22,11 @@ def backup(out: Annotated[Path, typer.Argument(help="A new .tar file, or - for o
     if out.exists():
         raise InputError(f"{out} exists. Give a new file's name.")
     start_django(migrate=False)
-    from nas_engine.core.files import staged
-    from webapp.home import private_file
-    from webapp.housekeeping.backup import write_backup
+    from webapp.housekeeping.backup import save_backup, write_backup
 
     if str(out) == "-":
         return write_backup(sys.stdout.buffer)
-    with staged(out) as draft, private_file(draft).open("wb") as file:
-        write_backup(file)
+    save_backup(out)
     return print(
         f"{out}: {out.stat().st_size / 1e6:,.1f} MB. It holds patients' scans, unencrypted."
     )

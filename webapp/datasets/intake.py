@@ -14,6 +14,7 @@ from django.core.files.utils import validate_file_name
 from django.db import transaction
 
 from nas_engine.core import limits
+from nas_engine.core.disk import PASSING_ERRORS
 from nas_engine.core.errors import InputError
 from nas_engine.data.messages import naming
 from webapp.datasets.models import Dataset, Upload
@@ -32,6 +33,8 @@ def add_files(
     require_room()
     upload = Upload.objects.select_for_update().get(pk=upload.pk)
     places = dict(zip(paths or [str(file.name) for file in files], files, strict=True))
+    for path in places:
+        limits.check_path(path)
     for path, file in places.items():
         with naming(path):
             _place(upload, path, file)
@@ -48,7 +51,9 @@ def _place(upload: Upload, path: str, file: TemporaryUploadedFile) -> None:
         _check_limits(upload)
         target.parent.mkdir(parents=True, exist_ok=True)
         Path(file.temporary_file_path()).replace(target)
-    except (SuspiciousFileOperation, OSError, ValueError):
+    except (SuspiciousFileOperation, OSError, ValueError) as error:
+        if getattr(error, "errno", None) in PASSING_ERRORS:
+            raise
         raise InputError("this is not a usable path inside a folder") from None
 
 

@@ -1,11 +1,12 @@
 """One tar file with the rows of one moment, and every file that they name."""
 
+import errno
+import logging
 import shutil
 import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from django.conf import settings
@@ -13,13 +14,15 @@ from django.core.exceptions import SuspiciousFileOperation
 from django.utils._os import safe_join
 from pydantic import BaseModel
 
-from nas_engine.core import disk
+from nas_engine.core import disk, trees
 from nas_engine.core.errors import InputError
+from nas_engine.core.files import remove_abandoned, scratch_folder, staged
 from nas_engine.core.versions import Format
 from nas_engine.data.messages import naming
 from webapp.accounts.audit import record
 from webapp.accounts.models import Action
 from webapp.datasets.models import Dataset, DatasetVersion
+from webapp.home import private_file
 from webapp.housekeeping import schema, tables
 from webapp.jobs.models import ACTIVE, UNFINISHED, Status, job_models
 from webapp.jobs.storage import files_held
@@ -27,6 +30,7 @@ from webapp.predictions.models import Batch
 from webapp.results.models import Evaluation, TrainedModel
 from webapp.searches.models import Run
 
+logger = logging.getLogger(__name__)
 FORMAT = Format("a mednas backup")
 # It is written last, so a backup that was cut short lacks it.
 INDEX = "backup.json"
@@ -38,6 +42,17 @@ NO_SCANS = "Its scans are not kept in backups. Send them again."
 class Index(BaseModel):
     format_version: int = FORMAT.version
     migrations: dict[str, str]
+
+
+def save_backup(target: Path) -> None:
+    """A backup that was killed left part of its file, in this folder or in the one before."""
+    note, folder = settings.HOME / "last-backup-folder", target.parent.resolve()
+    if note.exists():
+        remove_abandoned(Path(note.read_text()))
+    remove_abandoned(folder)
+    note.write_text(str(folder))
+    with staged(target) as draft, private_file(draft).open("wb") as file:
+        write_backup(file)
 
 
 def write_backup(out: IO[bytes]) -> None:
@@ -53,24 +68,24 @@ def write_backup(out: IO[bytes]) -> None:
     options: dict[str, Any] = {"bufsize": 2**20, "copybufsize": 2**20, "dereference": True}
     with (
         files_held(PATIENCE_SECONDS),
-        TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch,
+        scratch_folder(Path(settings.FILE_UPLOAD_TEMP_DIR)) as scratch,
         tarfile.open(fileobj=out, mode="w|", **options) as archive,
     ):
+        (rows := scratch / "rows").mkdir()
         with tables.snapshot():
-            tables.dump(rows := Path(scratch))
+            tables.dump(rows)
             needed = dict.fromkeys(_needed())
         archive.add(rows, "rows")
         for path in (*needed, settings.HOME / "ledger"):
-            for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-                _add(archive, file)
+            for file, _ in sorted(trees.files_under(path)) if path.is_dir() else [(path, 0)]:
+                _add(archive, Path(file))
         (rows / INDEX).write_text(Index(migrations=schema.version()).model_dump_json())
         archive.add(rows / INDEX, INDEX)
 
 
 def restore_backup(source: IO[bytes], name: str) -> None:
     _require_empty()
-    with TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
-        unpacked = Path(scratch)
+    with scratch_folder(Path(settings.FILE_UPLOAD_TEMP_DIR)) as unpacked:
         try:
             with naming(name):
                 _unpack(source, unpacked)
@@ -125,10 +140,18 @@ def _unpack(source: IO[bytes], folder: Path) -> None:
         for member in archive:
             if member.isfile() and (content := archive.extractfile(member)):
                 disk.check_room(folder, member.size)
-                target = Path(safe_join(folder, member.name))
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("wb") as file:
-                    shutil.copyfileobj(content, file, 2**20)
+                _write(content, Path(safe_join(folder, member.name)))
+
+
+def _write(content: IO[bytes], target: Path) -> None:
+    try:
+        trees.make_folders(target.parent)
+        with target.open("wb") as file:
+            shutil.copyfileobj(content, file, 2**20)
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        logger.warning("An uploaded file is left out, since its path is too long for this home.")
 
 
 def _move_in(source: Path, target: Path) -> None:

@@ -11,12 +11,13 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from nas_engine.core.errors import InputError
+from nas_engine.core.trees import remove
 from webapp.accounts.audit import record_row
 from webapp.accounts.models import Action, Project, Role, project_of
 from webapp.datasets.models import Dataset, DatasetVersion
 from webapp.housekeeping.erasing import erase_old_rows
 from webapp.housekeeping.sizes import size_of
-from webapp.housekeeping.sweeping import discard, remove
+from webapp.housekeeping.sweeping import discard
 from webapp.jobs.models import ACTIVE, Status
 from webapp.jobs.storage import files_held
 from webapp.predictions.models import Batch, Prediction

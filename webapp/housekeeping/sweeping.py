@@ -1,6 +1,5 @@
 """Deleting what has expired, and what a killed process left."""
 
-import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +12,8 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from nas_engine.core.errors import InputError
-from nas_engine.core.files import DRAFT_PREFIX
+from nas_engine.core.files import remove_abandoned
+from nas_engine.core.trees import remove
 from webapp.datasets.models import Upload
 from webapp.jobs.models import ACTIVE, UNFINISHED, Status, Worker
 from webapp.jobs.roster import lease_began
@@ -22,8 +22,6 @@ from webapp.predictions.models import Batch
 from webapp.searches.models import Run
 
 PERIOD_SECONDS = 600
-# No copy, preparation or export takes this long.
-DRAFT_SECONDS = 2 * 24 * 3600
 TRASH = "deleted-"
 EXPIRED = "Its scans waited too long for a worker, and were deleted. Send them again."
 
@@ -44,9 +42,9 @@ def sweep() -> None:
     for run in Run.objects.filter(pk__in=with_weights).exclude(status__in=UNFINISHED):
         run.workspace.clear()
     for place in ("*", "*/prepared", "*/runs/*", "*/runs/*/evaluations"):
-        for draft in datasets.glob(f"{place}/{DRAFT_PREFIX}*"):
-            if _older(draft, DRAFT_SECONDS):
-                remove(draft)
+        for folder in datasets.glob(f"{place}/"):
+            remove_abandoned(folder)
+    remove_abandoned(settings.HOME / "uploading")
     Session.objects.filter(expire_date__lt=timezone.now()).delete()
     Worker.objects.filter(seen__lt=lease_began()).delete()
 
@@ -58,13 +56,6 @@ def discard(folders: Iterable[Path]) -> Path:
         with suppress(FileNotFoundError):
             folder.rename(trash / str(number))
     return trash
-
-
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _expire_uploads() -> None:
