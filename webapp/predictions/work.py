@@ -1,8 +1,8 @@
-import shutil
 from collections import Counter
 from itertools import islice
 from typing import Any
 
+from nas_engine.core import trees
 from nas_engine.data.messages import naming
 from nas_engine.data.readers.sources import is_zip
 from nas_engine.serving.contents import open_contents
@@ -39,4 +39,4 @@ class PredictMany(Work[Batch]):
 
     def settled(self) -> None:
         if not Batch.objects.filter(pk=self.job.pk, status__in=ACTIVE).exists():
-            shutil.rmtree(self.job.folder, ignore_errors=True)
+            trees.remove(self.job.folder)
