@@ -13,8 +13,11 @@ class WithoutData(logging.Formatter):
         if match := getattr(getattr(record, "request", None), "resolver_match", None):
             # Its path may hold a sign-in link.
             record.msg, record.args = "A request to %s failed", (match.route,)
-        elif record.name.startswith(("celery.app.trace", "django.security")):
-            record.msg, record.args = "A task or request was abandoned", ()
+        elif record.name.startswith("django.security"):
+            # Anyone can cause these, and the logger's name gives the reason.
+            record.msg, record.args, record.exc_info = "A request was refused", (), None
+        elif record.name.startswith("celery.app.trace"):
+            record.msg, record.args = "A task was abandoned", ()
         elif record.name.startswith(("celery", "kombu")):
             record.exc_info = None  # the broker is away, as the line itself says
         return super().format(record)

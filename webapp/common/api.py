@@ -1,14 +1,19 @@
 """What the API's views share."""
 
+import json
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import QueryDict
 from rest_framework import serializers
 from rest_framework.renderers import BaseRenderer
 from rest_framework.response import Response
 from rest_framework.viewsets import ReadOnlyModelViewSet
 
 from webapp.common.downloads import TableRenderer
+from webapp.common.nesting import shallow
 
 
 class TableViewSet(ReadOnlyModelViewSet):
@@ -49,6 +54,14 @@ class TableViewSet(ReadOnlyModelViewSet):
 
 class StrictSerializer(serializers.Serializer):
     """Refuses unknown and repeated keys, which DRF would drop without a word."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        """In a form, JSON comes as text, which has not been through the parser."""
+        for name, field in self.fields.items():
+            if isinstance(field, serializers.JSONField) and isinstance(data, QueryDict):
+                with suppress(ValueError, TypeError):  # the field itself reports these
+                    shallow(partial(json.loads, data.get(name, "")))
+        return super().to_internal_value(data)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         for name in self.initial_data.keys() - self.fields.keys():
