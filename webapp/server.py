@@ -1,6 +1,5 @@
 """The web server, with its workers around it."""
 
-import json
 import signal
 import socket
 import tempfile
@@ -10,55 +9,24 @@ from threading import Event
 from typing import Any, Self
 
 from django.conf import settings
-from waitress import create_server
-from waitress.channel import HTTPChannel
-from waitress.parser import HTTPRequestParser
-from waitress.utilities import Error
+from filelock import FileLock, Timeout
 
-from nas_engine.core import disk, limits
+from nas_engine.core import memory
 from nas_engine.core.errors import InputError
 from webapp.celery import check_broker, declare_queues
+from webapp.common.address import site_url
 from webapp.jobs.supervisor import supervised_workers
+from webapp.listening.listener import THREADS, Listener
 from webapp.wsgi import application
 
-THREADS = 8
-# Smaller requests, such as most predictions, are taken even when the disk is low.
-LARGE_BYTES = 32 * 2**20
 WORKERS = (["--queue", "imports"], ["--queue", "training", "--every-gpu"])
-NO_ROOM = "The server's disk is too nearly full for this upload. Tell whoever runs the server."
-
-
-class NoRoom(Error):
-    def to_response(self, ident: str | None = None) -> tuple[str, list[tuple[str, str]], bytes]:
-        body = json.dumps({"detail": self.body, "errors": {}}).encode()
-        return "413 Content Too Large", [("Content-Type", "application/json")], body
-
-
-class Parser(HTTPRequestParser):
-    """Waitress writes a whole body to disk before Django sees it, and Django then copies it."""
-
-    completed: bool
-
-    def received(self, data: bytes) -> int:
-        consumed = super().received(data)
-        size = max(self.content_length, self.body_bytes_received)
-        if (
-            not self.completed
-            and size > LARGE_BYTES
-            and 2 * size - self.body_bytes_received > disk.room(settings.HOME)
-        ):
-            self.error, self.completed = NoRoom(NO_ROOM), True
-        return consumed
-
-
-class Channel(HTTPChannel):
-    parser_class = Parser
 
 
 class Server(ExitStack):
     def __init__(self, host: str, port: int, workers: bool) -> None:
         super().__init__()
         self.workers, self._stopping = workers, Event()
+        self._take_home()
         check_broker()
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -73,15 +41,10 @@ class Server(ExitStack):
         (settings.HOME / "address").write_text(f"http://{name}:{listener.getsockname()[1]}")
         # Waitress spools request bodies to the temporary folder, which is often small.
         tempfile.tempdir = settings.FILE_UPLOAD_TEMP_DIR
-        self._waitress = create_server(
-            application,
-            sockets=[listener],
-            threads=THREADS,
-            max_request_body_size=limits.UPLOAD_BYTES.value,
-            recv_bytes=2**20,
-            url_scheme="https" if settings.SESSION_COOKIE_SECURE else "http",
-        )
-        self._waitress.channel_class = Channel
+        # Large scans that wait for memory must leave threads for everything else.
+        memory.most_waiting = THREADS // 2
+        scheme = "https" if settings.SESSION_COOKIE_SECURE else "http"
+        self._waitress = Listener(application, listener, scheme)
 
     def __enter__(self) -> Self:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -95,6 +58,16 @@ class Server(ExitStack):
         """Until Ctrl-C or SIGTERM."""
         import_module(settings.ROOT_URLCONF)  # now, and not during the first request
         self._waitress.run()
+
+    def _take_home(self) -> None:
+        """A home has one address, which sign-in links lead to."""
+        try:
+            self.enter_context(FileLock(settings.HOME / "serve.lock", blocking=False))
+        except Timeout:
+            raise InputError(
+                f"A server already runs on {settings.HOME}, at {site_url()}. Stop it first, or "
+                "give this one another MEDNAS_HOME. `mednas worker` adds a worker to it."
+            ) from None
 
     def _stop(self, *_: Any) -> None:
         """The workers begin to stop while the last requests are answered."""

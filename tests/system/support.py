@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from http.client import HTTPConnection
 
 import psutil
 import requests
@@ -74,6 +75,17 @@ class Server:
         response = self.session.request(method, f"{self.link}/api/v1/{route}", timeout=60, **body)
         assert response.ok, response.text
         return response.json()
+
+    def announce(self, path, size, **headers):
+        """A connection on which only the headers of an upload have been sent."""
+        connection = HTTPConnection(self.link.removeprefix("http://"), timeout=20)
+        usual = {
+            "Authorization": self.session.headers.get("Authorization", ""),
+            "Content-Type": "multipart/form-data; boundary=x",
+            "Content-Length": str(size),
+        }
+        connection.request("POST", path, headers=usual | headers)
+        return connection
 
     def finished(self, route):
         wait_for(lambda: self.api(route)["status"] not in ("queued", "running"))

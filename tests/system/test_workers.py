@@ -1,7 +1,6 @@
 import json
 import socket
 import sqlite3
-from http.client import HTTPConnection
 
 import pytest
 from safetensors import safe_open
@@ -77,7 +76,10 @@ def test_what_is_missing_stops_the_server_at_its_start(name, value, cause, serve
 
 def test_a_body_too_large_for_the_disk_is_refused_before_it_is_sent(serve):
     server = serve("serve", "--no-workers", MEDNAS_MIN_FREE_BYTES=str(10**18))
-    connection = HTTPConnection(server.link.removeprefix("http://"), timeout=60)
-    connection.request("POST", "/api/v1/datasets/", headers={"Content-Length": str(10**9)})
-    reply = connection.getresponse()
+    server.add_user()
+    reply = server.announce("/api/v1/datasets/", 10**9).getresponse()
     assert reply.status == 413 and "nearly full" in json.load(reply)["detail"]
+    small = server.session.post(
+        f"{server.link}/api/v1/models/1/predict/", files={"file": bytes(10**6)}
+    )
+    assert small.status_code == 404

@@ -1,0 +1,1 @@
+"""What happens before Django sees a request: its connection, and the taking of its body."""
