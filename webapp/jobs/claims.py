@@ -19,7 +19,7 @@ from nas_engine.core.errors import DeviceFailed, InputError, Interrupted
 from webapp.jobs import storage, turns
 from webapp.jobs.models import Job, Status
 from webapp.jobs.queueing import nudge
-from webapp.jobs.roster import this_worker
+from webapp.jobs.roster import InHand, this_worker
 
 logger = logging.getLogger(__name__)
 J = TypeVar("J", bound=Job)
@@ -71,11 +71,15 @@ class Claim:
         self._quiet_beats = 0
 
     @classmethod
-    def next_in(cls, queue: str) -> "Claim | None":
+    def next_in(cls, queue: str, but_not: Collection[int] = ()) -> "Claim | None":
+        """The job that is due, leaving out those of some people."""
         if this_worker.fault:
             return None
-        while not (shutting_down.is_set() or storage.is_low()) and (due := turns.in_turn(queue)):
-            if claim := cls.take(due[0].model, due[0].pk):
+        while not (shutting_down.is_set() or storage.is_low()):
+            due = next((job for job in turns.in_turn(queue) if job.person not in but_not), None)
+            if not due:
+                break
+            if claim := cls.take(due.model, due.pk):
                 return claim
         return None
 
@@ -91,15 +95,13 @@ class Claim:
         return cls(job) if job else None
 
     def run(self) -> None:
-        this_worker.doing = kind = str(self.job._meta.verbose_name)
-        try:
+        kind = str(self.job._meta.verbose_name)
+        with this_worker.working_on(InHand(kind, self.job.queue, self._person)):
             outcome = self._attempt_work()
             logger.info("%s %s: %s after %.1f s", kind, self.job.pk, outcome, self._seconds())
             # It may have been deleted meanwhile.
             with suppress(ObjectDoesNotExist):
                 self.work.settled()
-        finally:
-            this_worker.doing, this_worker.last_job_ended = "", time.monotonic()
 
     def check(self) -> None:
         """Cheap enough for every training step."""

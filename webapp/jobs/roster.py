@@ -2,8 +2,12 @@
 
 import os
 import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from threading import Lock
 from typing import Any
 
 from django.conf import settings
@@ -20,6 +24,14 @@ PATIENCE = timedelta(seconds=20)
 REPORTED = ("queues", "device", "doing", "fault", "notice")
 
 
+@dataclass(eq=False)
+class InHand:
+    kind: str
+    queue: str
+    person: int
+    since: float = field(default_factory=time.monotonic)
+
+
 @dataclass
 class ThisWorker:
     queues: list[str] = field(default_factory=list)
@@ -29,6 +41,21 @@ class ThisWorker:
     notice: str = ""
     # On this process's monotonic clock.
     last_job_ended: float = 0
+    in_hand: list[InHand] = field(default_factory=list)
+    _lock: Lock = field(default_factory=Lock)
+
+    @contextmanager
+    def working_on(self, job: InHand) -> Iterator[None]:
+        with self._lock:
+            self.in_hand.append(job)
+            self._describe()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.in_hand.remove(job)
+                self.last_job_ended = time.monotonic()
+                self._describe()
 
     def take_out(self, fault: str) -> None:
         self.queues, self.fault = [], fault
@@ -43,6 +70,10 @@ class ThisWorker:
 
     def has_colleague_for(self, queue: str) -> bool:
         return any(queue in other.queues for other in live_workers().exclude(**self._name()))
+
+    def _describe(self) -> None:
+        first, *more = [job.kind for job in self.in_hand] or [""]
+        self.doing = f"{first} and {len(more)} more" if more else first
 
     def _name(self) -> dict[str, Any]:
         return {"host": socket.gethostname(), "process": os.getpid()}

@@ -14,7 +14,7 @@ from celery.worker import state as celery_state
 
 from nas_engine.core.errors import InputError
 from webapp.celery import app, declare_queues
-from webapp.jobs import devices, supervisor
+from webapp.jobs import devices, sharing, supervisor
 from webapp.jobs.claims import OUTAGES, shutting_down
 from webapp.jobs.reconciler import keep_reconciling
 from webapp.jobs.roster import this_worker
@@ -38,6 +38,7 @@ def run_worker(queues: Sequence[str], supervised: bool, every_gpu: bool, restart
     declare_queues()
     for chore in (keep_reconciling, _exit_in_time):
         Thread(target=chore, daemon=True).start()
+    (beside := Thread(target=sharing.keep_sharing, daemon=True)).start()
     try:
         if this_worker.fault:
             _rest_and_restart(supervisor.LONG_REST_SECONDS)
@@ -45,6 +46,8 @@ def run_worker(queues: Sequence[str], supervised: bool, every_gpu: bool, restart
         if this_worker.fault and not shutting_down.is_set():
             _rest_and_restart(supervisor.SHORT_REST_SECONDS)
     finally:
+        shutting_down.set()
+        beside.join()
         with suppress(*OUTAGES):
             this_worker.leave()
 
