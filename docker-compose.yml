@@ -8,12 +8,21 @@ x-mednas: &mednas
     - path: .env
       required: false
   environment: &environment
-    MEDNAS_HOME: /data
+    # Not under /data, where the host's import folder is often mounted.
+    MEDNAS_HOME: /var/lib/mednas
+    # The importer downloads pretrained weights, and the workers read them.
+    HF_HOME: /var/cache/mednas
+    MEDNAS_WEIGHTS: /opt/weights
+    MEDNAS_IMPORT_FOLDERS: ${MEDNAS_IMPORT_FOLDERS:-}
     DATABASE_URL: postgres://mednas:${POSTGRES_PASSWORD:?choose a password of letters and digits}@postgres/mednas
     REDIS_URL: redis://redis:6379/0
     MEDNAS_URL: ${MEDNAS_URL:-http://127.0.0.1:8000}
   volumes:
-    - home:/data
+    - home:/var/lib/mednas
+    - hub:/var/cache/mednas
+    - ${MEDNAS_WEIGHTS:-empty}:/opt/weights:ro
+    # At the host's own path, which is the one that people type.
+    - ${IMPORT_ROOT:-${MEDNAS_IMPORT_FOLDERS:-empty}}:${IMPORT_ROOT:-${MEDNAS_IMPORT_FOLDERS:-/opt/empty}}:ro
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   logging: &logging
@@ -85,7 +94,12 @@ services:
     healthcheck:
       test: pg_isready --host 127.0.0.1 --username mednas
       interval: 5s
+      # Its first start makes the database, and one after a crash replays its log.
+      start_period: 120s
 
 volumes:
   home:
+  hub:
   database:
+  # Mounted in place of a folder that is not set.
+  empty:

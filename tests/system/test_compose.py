@@ -1,17 +1,27 @@
 """The compose file's own commands and health checks, run as plain processes."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 from zipfile import ZipFile
 
+import pytest
 import yaml
 
 from tests.support import TINY
 from tests.system.support import MEDNAS, wait_for
 
 ROOT = Path(__file__).parents[2]
-SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
+SERVICES = COMPOSE["services"]
+
+
+def filled_in(text, given):
+    """As Compose fills in `${NAME:-default}`, from the innermost outwards."""
+    while found := re.search(r"\$\{(\w+):-([^${}]*)\}", text):
+        text = text.replace(found[0], given.get(found[1]) or found[2])
+    return text
 
 
 def test_only_the_web_port_is_published_and_no_secret_has_a_default():
@@ -19,6 +29,35 @@ def test_only_the_web_port_is_published_and_no_secret_has_a_default():
     assert all({"healthcheck", "restart"} <= service.keys() for service in SERVICES.values())
     assert "POSTGRES_PASSWORD:?" in SERVICES["postgres"]["environment"]["POSTGRES_PASSWORD"]
     assert "\nUSER mednas\n" in (ROOT / "Dockerfile").read_text()
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        {"MEDNAS_WEIGHTS": "/srv/weights", "MEDNAS_IMPORT_FOLDERS": "/data/scans"},
+        {"MEDNAS_IMPORT_FOLDERS": "/srv/a:/srv/b", "IMPORT_ROOT": "/srv"},
+    ],
+)
+@pytest.mark.parametrize("name", [name for name in SERVICES if "build" in SERVICES[name]])
+def test_every_folder_that_a_service_is_told_of_is_mounted(name, given):
+    told = {key: filled_in(text, given) for key, text in SERVICES[name]["environment"].items()}
+    lines = [filled_in(line, given).split(":") for line in SERVICES[name]["volumes"]]
+    mounts = {Path(target): (source, *mode) for source, target, *mode in lines}
+    assert all(source in COMPOSE["volumes"] or source[0] == "/" for source, *_ in mounts.values())
+    assert mounts[Path(told["MEDNAS_WEIGHTS"])] == (given.get("MEDNAS_WEIGHTS", "empty"), "ro")
+    for variable in ("MEDNAS_HOME", "HF_HOME"):
+        assert mounts[Path(told[variable])][1:] == ()
+        assert re.search(f"--owner mednas .*{told[variable]}", (ROOT / "Dockerfile").read_text())
+    assert told["MEDNAS_IMPORT_FOLDERS"] == given.get("MEDNAS_IMPORT_FOLDERS", "")
+    for folder in map(Path, filter(None, told["MEDNAS_IMPORT_FOLDERS"].split(":"))):
+        [mount] = filter(folder.is_relative_to, mounts)
+        assert mounts[mount] == (str(mount), "ro")
+
+
+def test_a_service_that_is_slow_to_start_is_given_time():
+    slow = SERVICES.keys() - {"redis"}
+    assert all("start_period" in SERVICES[name]["healthcheck"] for name in slow)
 
 
 def test_its_services_share_a_search_on_redis_and_postgresql(lab_stack, serve, hearts):
