@@ -4,6 +4,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub as hub
 import timm
 import torch
 from timm.models import PretrainedCfg
@@ -11,7 +12,7 @@ from torch import nn
 
 from nas_engine.core.disk import PASSING_ERRORS
 from nas_engine.core.errors import InputError, first_sentence, is_out_of_memory
-from nas_engine.search.weights import FILE, WEIGHTS_FOLDER, weights_at_hand
+from nas_engine.search.weights import FILE, PATIENCE_SECONDS, WEIGHTS_FOLDER, weights_at_hand
 from nas_engine.spaces.timm_catalogue import misspelling
 from nas_engine.spaces.values import Shape
 
@@ -30,6 +31,7 @@ def timm_network(name: str, input: Shape, classes: int, pretrained: bool) -> nn.
     if not source.has_weights:
         raise InputError(f"timm has the network {name}, but no pretrained weights for it.")
     try:
+        _check_that_hub_answers(source)
         return timm.create_model(name, pretrained=True, **options)
     except Exception as error:
         if not _is_failed_download(error):
@@ -78,6 +80,23 @@ def _from_file(name: str, file: Path, options: dict[str, Any]) -> nn.Module:
             f"another network's weights ({first_sentence(error)}). Fetch model.safetensors again "
             f"from huggingface.co/timm/{name}."
         ) from error
+
+
+def _check_that_hub_answers(source: PretrainedCfg) -> None:
+    """A download would try again for over a minute, with a training worker waiting for it."""
+    repository = (source.hf_hub_id or "").partition("@")[0]
+    if not repository or hub.constants.HF_HUB_OFFLINE:
+        return
+    names = (source.hf_hub_filename or FILE, "pytorch_model.bin")
+    if any(isinstance(hub.try_to_load_from_cache(repository, name), str) for name in names):
+        return
+    try:
+        url = hub.hf_hub_url(repository, FILE)
+        hub.get_hf_file_metadata(url, token=False, timeout=PATIENCE_SECONDS)
+    except hub.errors.HfHubHTTPError as error:
+        # Any other answer may be about this one file, and timm knows of others.
+        if error.response.status_code >= 500:
+            raise
 
 
 def _is_failed_download(error: Exception) -> bool:
