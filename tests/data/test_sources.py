@@ -36,6 +36,6 @@ def test_a_full_disk_is_not_blamed_on_the_file(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left", "/secret/path")
 
     np.savez(tmp_path / "a.npz", train_images=noise(0), train_labels=noise(0, 12))
-    monkeypatch.setattr(medmnist.shutil, "copyfileobj", full)
+    monkeypatch.setattr(medmnist.tempfile, "TemporaryFile", full)
     with pytest.raises(InputError, match=r"could not be read \(No space left on device\)$"):
         imported(tmp_path / "a.npz")
