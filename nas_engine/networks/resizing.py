@@ -12,15 +12,12 @@ LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 def resized(images: Tensor, sides: tuple[int, ...]) -> Tensor:
     """By matrix products, which an ONNX graph repeats exactly. Its own resizing does not."""
     *slices, height, width = old = tuple(map(int, images.shape[2:]))
-    with torch.autocast(images.device.type, enabled=False):
-        if old[:-2] != sides[:-2]:
-            deep = _shares(slices[0], sides[0], images.device)
-            images = (deep @ images.flatten(3)).view(
-                -1, int(images.shape[1]), sides[0], height, width
-            )
-        if old[-2:] != sides[-2:]:
-            down = _shares(height, sides[-2], images.device)
-            images = down @ images @ _shares(width, sides[-1], images.device).T
+    if old[:-2] != sides[:-2]:
+        deep = _shares(slices[0], sides[0], images.device)
+        images = (deep @ images.flatten(3)).view(-1, int(images.shape[1]), sides[0], height, width)
+    if old[-2:] != sides[-2:]:
+        down = _shares(height, sides[-2], images.device)
+        images = down @ images @ _shares(width, sides[-1], images.device).T
     return images
 
 

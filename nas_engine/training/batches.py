@@ -1,6 +1,7 @@
 """An epoch's batches. Each follows from the seed and the epoch, so a resumed run sees the same."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -9,6 +10,8 @@ from torch import Tensor
 from nas_engine.settings.config import Settings
 from nas_engine.training.augmentation import random_gains, random_transforms, transformed
 from nas_engine.training.data import TrainingData
+
+VALUES_AT_ONCE, MOST_STEPS_AT_ONCE = 2**24, 16
 
 
 class Batches:
@@ -41,13 +44,35 @@ class Batches:
         drawn, lights = self.fixed or self._changes(rng)
         changes = order if self.fixed else np.arange(order.size).reshape(order.shape)
         data, device = self.data, self.data.mean.device
-        rows = torch.from_numpy(self.rows[order]).to(data.pixels.device)
         labels = torch.from_numpy(data.known.labels[self.rows[order]]).to(device)
-        transforms = torch.from_numpy(drawn[changes]).to(rows.device)
-        gains = None if lights is None else torch.from_numpy(lights[changes]).to(device)
-        for step in range(self.steps):
-            pixels = transformed(data.pixels, rows[step], transforms[step])
-            yield data.normalised(pixels, None if gains is None else gains[step]), labels[step]
+        transforms = torch.from_numpy(drawn[changes.ravel()]).to(device)
+        gains = None if lights is None else torch.from_numpy(lights[changes.ravel()]).to(device)
+        # A GPU augments several batches in the time of one. A CPU would only leave its cache.
+        steps = (
+            1 if device.type == "cpu" else VALUES_AT_ONCE // (self.size * data.pixels[0].numel())
+        )
+        count, done = min(max(steps, 1), MOST_STEPS_AT_ONCE) * self.size, 0
+        for pixels, rows in self._gathered(self.rows[order].ravel(), count):
+            part = slice(done * self.size, done * self.size + count)
+            changed = transformed(pixels, rows, transforms[part])
+            for images in data.normalised(changed, None if gains is None else gains[part]).split(
+                self.size
+            ):
+                yield images, labels[done]
+                done += 1
+
+    def _gathered(self, rows: np.ndarray, count: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Pixels on the device, and `count` rows of them. From the host, a thread fetches ahead."""
+        pixels, device = self.data.pixels, self.data.mean.device
+        parts = torch.from_numpy(rows).to(pixels.device).split(count)
+        if pixels.device == device:
+            yield from ((pixels, part) for part in parts)
+            return
+        with ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(pixels.index_select, 0, parts[0])
+            for following in (*parts[1:], parts[0][:0]):
+                fetched, coming = coming.result(), ahead.submit(pixels.index_select, 0, following)
+                yield fetched.to(device), torch.arange(len(fetched), device=device)
 
     def _order(self, rng: np.random.Generator) -> np.ndarray:
         """Places in `rows`, shuffled. Each comes as often as its class is favoured, within one."""

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from nas_engine.settings.config import Flips
+from nas_engine.tasks.predictions import Predictions
 from nas_engine.training.data import TrainingData
 from nas_engine.training.device import Device
 from nas_engine.training.monitor import Monitor
@@ -16,6 +17,7 @@ PIXELS_AT_ONCE = 2**18
 LARGER_BATCH = 8
 # The share of its agreement with the truth that every label must keep in the mirror.
 KEPT_IN_MIRROR = 0.8
+LEAST_LEARNT = 0.1  # in AUC above chance, or in R²
 
 
 @torch.no_grad()
@@ -30,11 +32,12 @@ def validation_probabilities(
     pixels, logits = data.pixels, []
     at_once = PIXELS_AT_ONCE * (LARGER_BATCH if data.mean.is_cuda or data.recipe.slices else 1)
     rows = torch.from_numpy(data.val).to(pixels.device)
-    with device.autocast():
-        for some in rows.split(max(1, at_once // prod(data.recipe.sides))):
-            monitor.wrap_up()
-            batch = pixels.index_select(0, some)
-            logits.append(network(data.normalised(batch.flip(flip) if flip else batch)))
+    for some in rows.split(max(1, at_once // prod(data.recipe.sides))):
+        monitor.wrap_up()
+        batch = pixels.index_select(0, some)
+        images = data.normalised(batch.flip(flip) if flip else batch)
+        with device.autocast():
+            logits.append(network(images))
     return data.store.task.output(torch.cat(logits).float()).cpu().numpy()
 
 
@@ -44,11 +47,17 @@ def harmless_flips(
     """For a network trained without flips. If a label depends on the side, a mirror misleads it."""
     task, recipe = data.store.task, data.recipe
 
-    def agreement(flip: int | None) -> np.ndarray:
-        outputs = validation_probabilities(network, data, device, monitor, flip)
-        return task.agreement(data.beside_truth(outputs))
+    def predictions(flip: int | None) -> Predictions:
+        return data.beside_truth(validation_probabilities(network, data, device, monitor, flip))
 
-    least = KEPT_IN_MIRROR * agreement(None)
+    def agreement(flip: int) -> np.ndarray:
+        return task.agreement(predictions(flip))
+
+    scores = task.scores(plain := predictions(None))
+    # Whole scans are few and slow, so a start may have learnt nothing. No mirror misleads it then.
+    if recipe.slices and max((scores.auc or 0) - 0.5, scores.r2 or 0) < LEAST_LEARNT:
+        return "none"
+    least = KEPT_IN_MIRROR * task.agreement(plain)
     across, *others = range(len(recipe.sides), 0, -1)
     if (agreement(across) < least).any():
         return "none"

@@ -270,7 +270,7 @@ def test_muon_evens_out_a_gradients_directions(shape):
     torch.manual_seed(0)
     gradient = torch.randn(shape) * torch.logspace(0, -1, shape[1])
     left, _, right = torch.linalg.svd(gradient, full_matrices=False)
-    strengths = left.T @ orthogonalised(gradient, torch.float32) @ right.T
+    strengths = left.T @ orthogonalised([gradient], torch.float32, pads=False)[0] @ right.T
     torch.testing.assert_close(strengths, strengths.diag().diag(), atol=1e-4, rtol=0)
     assert strengths.diag().min() > 0.65 and strengths.max() < 1.25
 
