@@ -17,8 +17,10 @@ SPEED = [
     ["shared_server"],
     ["stages_local"],
     ["stages_server"],
+    ["large_volumes"],
 ]
 data = sys.argv[1:]
-for module, *options in SPEED + ([["quality", *data, "--folds"], ["quality", *data]] * len(data)):
+on_data = [[name, *data] for name in ("time_to_accuracy", "studies", "quality")]
+for module, *options in SPEED + [["quality", *data, "--folds"], *on_data] * len(data):
     print(f"\n== {' '.join([module, *options])}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *options], check=True)

@@ -2,8 +2,7 @@
 
 python -m benchmarks.stages_local [IMAGES ...]     default: 1000 100000
 
-Each stage is a fresh process, start-up included. One run is paused and resumed to part its stages,
-so final training reads the dataset again, as any resumed run does.
+Each stage is a fresh process, start-up included. One run is paused and resumed to part its stages.
 """
 
 import argparse
@@ -28,7 +27,7 @@ SEARCH = (
 STAGES = {
     "check": ("check ../data", "check_data('../data')", ""),
     f"read, prepare and search {SETTINGS['trials']} trials": (*SEARCH, "final"),
-    "read and train the finalist": (*SEARCH, "export"),
+    "resume and train the finalist": (*SEARCH, "export"),
     "export": ("stop run", "stop_run('run')", ""),
     "evaluate": ("evaluate run", "open_run('run').evaluate()", ""),
     "report": ("report run", "open_run('run').report()", ""),
