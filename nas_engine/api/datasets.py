@@ -1,5 +1,9 @@
 """Reading a dataset, to check it or to work on it."""
 
+import os
+from contextlib import suppress
+from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +14,7 @@ from nas_engine.core.validation import setting, validate
 from nas_engine.core.wording import counted
 from nas_engine.data.findings import as_lines, summarised
 from nas_engine.data.importing.dataset import read_dataset
-from nas_engine.data.manifest import Manifest
+from nas_engine.data.manifest import FORMAT, READER_VERSION, Manifest
 from nas_engine.data.options import ImportOptions, listed
 from nas_engine.evidence.units import unit_of
 
@@ -27,6 +31,24 @@ class LocalOptions(ImportOptions):
         sheets = list(map(existing, listed(self.added_sheets)))
         options = ImportOptions(**self.model_dump(exclude={"added_sheets"}))
         return read_dataset(data, options, progress, sheets=sheets, whole=whole)
+
+    def stamp(self, data: Path) -> str:
+        """Changes with these options, the readers, and any file's name, size or time of change."""
+        hashed = sha256(f"{self.model_dump_json()} {FORMAT.version} {READER_VERSION}".encode())
+        files = [data, *map(existing, listed(self.added_sheets))]
+        inside = (f"{folder}/{name}" for folder, _, names in os.walk(data) for name in names)
+        for file in chain(files, sorted(inside)):
+            with suppress(OSError):  # the import skips such a file
+                status = os.stat(file)  # noqa: PTH116 (a Path for each file would double the time)
+                facts = (
+                    file,
+                    status.st_ino,
+                    status.st_size,
+                    status.st_mtime_ns,
+                    status.st_ctime_ns,
+                )
+                hashed.update(repr(facts).encode())
+        return hashed.hexdigest()
 
 
 class DataSummary(dict[str, Any]):

@@ -80,7 +80,9 @@ class Launch:
     def carry_out(self, out: Path, began: float, test: bool, device: str | None) -> Run:
         folder = RunFolder(out)
         folder.check_usable()
-        manifest = self.read()
+        stamp = self.options.stamp(self.data)
+        is_known = folder.manifest.exists() and folder.load().data_stamp == stamp
+        manifest = folder.load_manifest() if is_known else self.read()
         if test and not any(case.split == "test" for case in manifest.cases):
             raise InputError(f"{self.data} has no test split to score.")
         record = self.describe(manifest)
@@ -90,7 +92,9 @@ class Launch:
             if not record.settings.folds and (reason := why_folds(manifest)):
                 watcher.say(f"{reason} For that, set folds={USUAL_FOLDS}.")
             folder.open(record)
-            manifest.save(folder.manifest)
+            if not is_known:
+                manifest.save(folder.manifest)
+            folder.save(folder.load().model_copy(update={"data_stamp": stamp}))
             run = LocalRun(folder, watcher, device)
             run.source = self.data
             _complete(run, began)

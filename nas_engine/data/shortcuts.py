@@ -17,7 +17,7 @@ _ORIGIN = re.compile(
     r"manufacturer|vendor|dataset|collection|cohort|protocol|batch|lab|station"
 )
 _IN_THE_BODY = re.compile(r"anatom\w*|body|tumou?r|lesion|primary|biopsy")
-IMAGE_SIZE, FILE_SIZE, SCANNER = "image size", "file size, kB", "scanner in the header"
+IMAGE_SIZE, FILE_SIZE, SCANNER = "image size", "file size in kB", "scanner in the header"
 _BANDS, _MOST_GROUPS, _FEWEST_PATIENTS = 4, 12, 5
 # The group must explain this share of the label's variance, and not by chance.
 _LEAST_EXPLAINED, _MOST_CHANCE = 0.1, 0.001

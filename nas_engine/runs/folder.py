@@ -18,11 +18,11 @@ from nas_engine.data.manifest import Manifest
 from nas_engine.runs.life import AFTERWARDS
 from nas_engine.search.problem import Problem
 from nas_engine.search.trials import Trial
-from nas_engine.search.upgrades import run_from_format_1
+from nas_engine.search.upgrades import run_with_todays_settings
 from nas_engine.search.workspace import Workspace
 from nas_engine.settings.config import Settings
 
-FORMAT = Format("a mednas run", [run_from_format_1])
+FORMAT = Format("a mednas run", [run_with_todays_settings] * 2)
 TRIAL = TypeAdapter(Trial)
 LOCK = ".lock"
 
@@ -35,6 +35,8 @@ class RunRecord(BaseModel):
     problem: Problem
     dataset: str = ""
     data_fingerprint: str
+    # Of the files and the import options. While it holds, resuming need not read the scans again.
+    data_stamp: str = ""
     seconds: float = 0
     exported: bool = False
 

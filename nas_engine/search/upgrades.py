@@ -22,5 +22,5 @@ def outcome_from_earlier(outcome: Stored) -> Stored:
     return {"epoch_images": outcome["train_images"] // outcome["epochs"]} | outcome
 
 
-def run_from_format_1(stored: Stored) -> Stored:
+def run_with_todays_settings(stored: Stored) -> Stored:
     return stored | {"settings": settings_from_earlier(stored["settings"])}

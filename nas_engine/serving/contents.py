@@ -39,6 +39,14 @@ class Contents:
     refused: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
 
+    def of_one(self, scan: Item) -> "Contents":
+        """With only what goes with that scan."""
+        masks, kinds = (
+            {scan.name: each[scan.name]} if scan.name in each else {}
+            for each in (self.masks, self.other_kinds)
+        )
+        return Contents(self.source, [scan], masks, kinds)
+
     @property
     def damaged(self) -> list[str]:
         return [name for name, cause in self.refused.items() if cause.endswith(DAMAGED)]

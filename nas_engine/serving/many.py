@@ -9,7 +9,6 @@ from nas_engine.core.parallel import in_parallel
 from nas_engine.core.progress import Progress
 from nas_engine.core.tables import as_csv
 from nas_engine.data.preparing.framing import Loaded
-from nas_engine.data.readers.items import Item
 from nas_engine.serving.contents import Contents
 from nas_engine.serving.familiarity import Unfamiliar
 from nas_engine.serving.loading import Input, load_item
@@ -34,9 +33,11 @@ def predict_many(
     if not (scans or answers):
         raise InputError("it holds no scan.")
 
-    def load(scan: Item) -> Input | str:
+    recipe = predictor.recipe
+
+    def load(own: Contents) -> Input | str:
         try:
-            return load_item(predictor.recipe, contents, scan, region)
+            return load_item(recipe, own, own.scans[0], region)
         except InputError as error:
             return str(error)
 
@@ -48,7 +49,8 @@ def predict_many(
             else:
                 yield (scan.name, sent.used), sent.loaded
 
-    with closing(in_parallel(load, scans, predictor.recipe.volumes)) as results:
+    each_alone = list(map(contents.of_one, scans))
+    with closing(in_parallel(load, each_alone, recipe.volumes, can_travel=True)) as results:
         for (name, used), loaded, each, is_odd in predictor.in_batches(readable(results)):
             try:
                 answers[name] = predictor.answer(loaded, each, is_odd, anyway) | {"used": used}

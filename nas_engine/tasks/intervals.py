@@ -13,6 +13,7 @@ from scipy import stats
 from nas_engine.core.values import Value
 
 TAILS = (0.025, 0.975)
+WIDEST_LOG = 30  # beyond this an interval says nothing, and its ends would overflow
 
 
 class Estimate(Value):
@@ -45,7 +46,7 @@ def bounded(
 def positive(value: float, resampled: np.ndarray, patients: int) -> Estimate:
     """For a loss, which has no upper bound and a long tail: Student's, on a log scale."""
     spread = sqrt(_variance(resampled, patients)) / value if value and patients > 1 else 1
-    factor = exp(stats.t.ppf(TAILS[1], max(patients - 1, 1)) * spread)
+    factor = exp(min(stats.t.ppf(TAILS[1], max(patients - 1, 1)) * spread, WIDEST_LOG))
     return Estimate(value=value, low=value / factor, high=value * factor)
 
 

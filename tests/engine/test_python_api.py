@@ -13,8 +13,9 @@ from rich import console
 
 import nas_engine
 from nas_engine import InputError
-from nas_engine.api import watching
+from nas_engine.api import datasets, watching
 from nas_engine.evidence.ledger import open_ledger
+from tests.data import samples
 from tests.support import TINY, as_options, lineage
 from webapp.demo.cohorts import LESIONS
 
@@ -190,3 +191,17 @@ def test_the_estimate_counts_upsampled_images(lesions, tmp_path):
         for upsample in (False, True)
     )
     assert 1.4 < upsampled / plain < 1.7
+
+
+def test_resuming_reads_the_scans_again_only_if_a_file_has_changed(tmp_path, monkeypatch):
+    data, reads = samples.class_folders(tmp_path / "data"), []
+    read_dataset = datasets.read_dataset
+    monkeypatch.setattr(
+        datasets, "read_dataset", lambda *a, **k: reads.append(1) or read_dataset(*a, **k)
+    )
+    for _ in range(2):
+        nas_engine.train_network(data, tmp_path / "run", "start", quiet=True, **TINY)
+    assert len(reads) == 1
+    samples.picture(next(data.glob("*/*")), samples.noise(99))
+    with pytest.raises(nas_engine.InputError, match="other data"):
+        nas_engine.train_network(data, tmp_path / "run", "start", quiet=True, **TINY)

@@ -78,7 +78,11 @@ def test_a_label_that_follows_the_source_or_the_size_is_told_and_scored_within(t
         for picture in data.glob(f"images/synthetic-{number}-*"):
             Image.open(picture).resize((60, 60)).save(picture)
     told = [line for line in samples.imported(data).problems if "The label follows" in line]
-    assert [line.split(":")[0][22:] for line in told] == ["hospital", "image size", "file size, kB"]
+    assert [line.split(":")[0][22:] for line in told] == [
+        "hospital",
+        "image size",
+        "file size in kB",
+    ]
     assert "of “hill”" in told[0] and "of “lake”" in told[0]
     run = nas_engine.train_network(data, tmp_path / "run", "start", quiet=True, **TINY)
     found = run.evaluate(test=True)

@@ -56,6 +56,7 @@ class Probed:
             cluster=draft.cluster,
             sides=self.size,
             file_bytes=self.file_bytes,
+            scanner=draft.item.scanner,
             whole=self.whole,
             region=self.region,
         )

@@ -37,7 +37,9 @@ def probe_all(
     check_settled([_offer(draft) for draft in drafts], options.structure)
     heavy = any(draft.item.is_heavy for draft in drafts)
     usable = []
-    with closing(in_parallel(lambda draft: _probe(source, draft, options), drafts, heavy)) as found:
+    with closing(
+        in_parallel(lambda draft: _probe(source, draft, options), drafts, heavy, can_travel=True)
+    ) as found:
         for done, (draft, probed) in enumerate(zip(drafts, found, strict=True), 1):
             progress(done, len(drafts))
             if isinstance(probed, str):

@@ -15,7 +15,7 @@ from nas_engine.core.files import staged
 from nas_engine.core.parallel import in_parallel
 from nas_engine.core.progress import Progress, no_progress
 from nas_engine.core.wording import some
-from nas_engine.data.manifest import SPLITS, Manifest, SplitName
+from nas_engine.data.manifest import SPLITS, Case, Manifest, SplitName
 from nas_engine.data.messages import naming
 from nas_engine.data.options import Preprocessing
 from nas_engine.data.preparing.fitting import fit_framing, framing_notes, lacks, request_for
@@ -149,10 +149,11 @@ def _render(
 ) -> Generator[Loaded, None, None]:
     with naming("The dataset"), open_source(source) as files:
 
-        def render(index: int) -> Loaded:
-            return framing.render(request_for(files, manifest.cases[index], framing))
+        def render(case: Case) -> Loaded:
+            return framing.render(request_for(files, case, framing))
 
-        with closing(in_parallel(render, indices, heavy=framing.volumes)) as results:
+        cases = [manifest.cases[index] for index in indices]
+        with closing(in_parallel(render, cases, framing.volumes, can_travel=True)) as results:
             for done, loaded in enumerate(results, 1):
                 progress(done, len(indices))
                 yield loaded

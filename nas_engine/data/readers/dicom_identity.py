@@ -28,6 +28,7 @@ class Identity:
     patient: str | None
     modality: str | None
     description: str
+    scanner: str
     image_id: str
     series_id: str
     space_id: str  # of its frame of reference
@@ -50,6 +51,7 @@ def identify(file: IO[bytes]) -> Identity:
             patient=str(header.get("PatientID") or "") or None,
             modality=text_of(header, "Modality") or None,
             description=text_of(header, "SeriesDescription"),
+            scanner=f"{text_of(header, 'Manufacturer')} {text_of(header, 'ManufacturerModelName')}",
             image_id=text_of(header, "SOPInstanceUID"),
             series_id=text_of(header, "SeriesInstanceUID"),
             space_id=text_of(header, "FrameOfReferenceUID"),

@@ -18,6 +18,7 @@ class Item:
     patient: str | None = None  # from a DICOM header: compared, but never stored or shown
     modality: str | None = None  # DICOM's code, such as PT, CT or MR
     description: str = ""  # of a DICOM series: searched for its sequence, but never stored or shown
+    scanner: str | None = None  # its maker and model, from a DICOM header
     of_scan: str | None = None  # for a mask whose header refers to a series: that scan's name
     structures: Offer | None = None  # for a mask that holds named structures
 

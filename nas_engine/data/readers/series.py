@@ -60,6 +60,7 @@ def _item(name: str, identity: "Identity") -> Item:
         patient=identity.patient,
         modality=identity.modality,
         description=identity.description,
+        scanner=identity.scanner.strip()[:80] or None,
         structures=identity.offer,
     )
 

@@ -10,8 +10,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from nas_engine.core import limits, memory
 from nas_engine.core.errors import InputError
@@ -117,6 +118,9 @@ class Zip(Source):
         self._names = _names(members)
         self._members = dict(zip(self._names, members, strict=True))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopened, (type(self), self._archive.filename)
+
     def _entries(self) -> Iterator[tuple[str, int, str | None]]:
         members = list(zip(self._names, self._archive.infolist(), strict=True))
         repeated = {name for name, member in members if self._members[name].CRC != member.CRC}
@@ -137,6 +141,12 @@ class Zip(Source):
 
     def size(self, name: str) -> int:
         return self._members[name].file_size
+
+
+@cache
+def _reopened(kind: type[Zip], path: str) -> Zip:
+    """In a process that helps to decode it, and ends with that work."""
+    return kind(zipfile.ZipFile(path))
 
 
 class _ThreadedFile(io.BufferedReader):
