@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from nas_engine.core.errors import Interrupted
-from nas_engine.networks.resizing import channels_last
+from nas_engine.networks.resizing import channels_last, resized
 from nas_engine.search.trials import Epoch, TrialSpec
 from nas_engine.settings.config import Settings
 from nas_engine.tasks.metrics import Scores
@@ -25,6 +25,8 @@ from nas_engine.training.optimisers import learning_rate, make_optimiser
 from nas_engine.training.validation import validation_probabilities
 
 CHECKPOINT_SECONDS = 10
+# Of its sides, and of its time. Sides are a multiple of what a trunk shrinks them by.
+SMALLER, SMALLER_UNTIL, TRUNK_STRIDE = 2 / 3, 0.6, 16
 DIVERGED = "It diverged: the loss is no longer a number. Try a lower learning rate."
 
 
@@ -110,7 +112,7 @@ class Loop:
         self.state.network.train()
         total, steps, finished = torch.zeros((), device=self.device.where), 0, False
         for images, labels in self.batches.epoch(tally.epochs):
-            total += self._step(images, labels, self._progress(steps))
+            total += self._step(self._hurried(images, steps), labels, self._progress(steps))
             steps += 1
             if finished := self.monitor.wrap_up() or self._progress(steps) >= 1:
                 break
@@ -122,9 +124,21 @@ class Loop:
         return loss, finished
 
     def _progress(self, steps: int) -> float:
+        return max(self._by_epochs_and_time(steps))
+
+    def _by_epochs_and_time(self, steps: int) -> tuple[float, float]:
         epochs = self.state.tally.epochs + steps / self.batches.steps
         by_time = (monotonic() - self.schedule_start) / self.schedule_seconds
-        return max(epochs / (self.spec.training.epochs or inf), by_time)
+        return epochs / (self.spec.training.epochs or inf), by_time
+
+    def _hurried(self, images: Tensor, steps: int) -> Tensor:
+        """A pretrained start that is short of time sees more images by starting on small ones."""
+        by_epochs, by_time = self._by_epochs_and_time(steps)
+        net = self.spec.architecture
+        if not (self.spec.role.is_finalist and net.settles and by_epochs < by_time < SMALLER_UNTIL):
+            return images
+        sides = (TRUNK_STRIDE * round(SMALLER * side / TRUNK_STRIDE) for side in net.sides[-2:])
+        return channels_last(resized(images, (*net.sides[:-2], *sides)))
 
     def _step(self, images: Tensor, labels: Tensor, progress: float) -> Tensor:
         optimiser, scaler = self.state.optimiser, self.state.scaler
