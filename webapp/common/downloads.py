@@ -34,18 +34,18 @@ class TableRenderer(BaseRenderer):
             renderer_context["request"].path.removeprefix("/api/v1").replace("/", "-").rstrip("-")
         )
         response["Content-Disposition"] = content_disposition_header(True, f"mednas{name}.csv")
-        rows = [_flat(row) for row in data]
+        rows = [flattened(row) for row in data]
         header = list(dict.fromkeys(name for row in rows for name in row))
         return for_spreadsheets(
             as_csv(header, ([row.get(name) for name in header] for row in rows))
         )
 
 
-def _flat(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     cells: dict[str, Any] = {}
     for name, value in row.items():
         if isinstance(value, dict):
-            cells |= _flat(value, f"{prefix}{name}.")
+            cells |= flattened(value, f"{prefix}{name}.")
         else:
             cells[prefix + name] = "; ".join(map(str, value)) if isinstance(value, list) else value
     return cells
