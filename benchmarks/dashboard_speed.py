@@ -54,7 +54,7 @@ def main() -> None:
                     result = fetch(requests.Session(), f"{address}/api/studies/1")
                     found.setdefault(f"optuna-dashboard, {state}", []).append(result)
             with serving(*MEDNAS, "serve", "--port", "0", "--no-workers") as address:
-                api.session.get(address + sign_in_path(find_user("bench")))
+                api.sign_in(address + sign_in_path(find_user("bench")))
                 page, charts = (
                     f"{address}/runs/{run.pk}/",
                     f"{address}/api/v1/runs/{run.pk}/charts/",

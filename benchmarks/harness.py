@@ -47,6 +47,11 @@ class Api:
         self.root, self.session = f"{address}/api/v1/", requests.Session()
         self.session.headers["Authorization"] = f"Token {token}"
 
+    def sign_in(self, link: str) -> None:
+        """As a browser does, for the pages."""
+        self.session.get(link)
+        self.session.post(link, {"csrfmiddlewaretoken": self.session.cookies["mednas_csrf"]})
+
     def call(self, route: str, **body: Any) -> Any:
         reply = self.session.request("POST" if body else "GET", self.root + route, **body)
         assert reply.ok, reply.text

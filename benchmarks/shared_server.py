@@ -33,7 +33,7 @@ def load(scratch: Path) -> None:
         scan = {"file": next(scratch.glob("scan/images/*")).read_bytes()}
         plans = []
         for api in people:
-            api.session.get(api.link)
+            api.sign_in(api.link)
             body = {"dataset": api.dataset(scratch / "data.zip", 500), "image_size": 64}
             fixed = {"model": "start", "final_epochs": 1}
             plans.append((api, body, api.create("runs/", json=body | {"settings": fixed})["model"]))

@@ -53,7 +53,7 @@ def stages(count: int) -> dict[str, str]:
         scan = {"file": (scratch / "data/images/000000.jpg").read_bytes()}
         with serving(*MEDNAS, "serve", "--port", "0") as address:
             api = Api(address)
-            api.session.get(api.link)
+            api.sign_in(api.link)
             meter, data = Meter(api), {"file": archive.read_bytes()}
 
             def get(path: str) -> None:
