@@ -7,6 +7,8 @@ from PIL import Image
 
 from nas_engine.core.errors import InputError
 from nas_engine.data.options import Preprocessing
+from nas_engine.data.viewing.layers import read_stack
+from nas_engine.data.viewing.planes import Planes
 from nas_engine.serving.pictures import displayable
 from tests.data import samples
 from tests.data.samples import (
@@ -22,7 +24,7 @@ from tests.data.samples import (
     stored_for,
     zipped,
 )
-from webapp.datasets.previews import preview, slice_count, view_slice
+from webapp.datasets.previews import preview, slice_count, slice_picture
 
 SHAPE = (8, 10, 12)
 MASK = block(SHAPE, np.s_[2:5], np.s_[3:7], np.s_[4:10], value=2)
@@ -127,12 +129,10 @@ def test_previews_and_the_slice_viewer(cohort):
     assert [caption[0] for caption, _ in shown] == ["a", "b"]
     assert shown[0][0].endswith("slice 4 (of 3 to 5)")
     assert slice_count(manifest.cases[0], "sagittal") == 12
-    assert Image.open(io.BytesIO(view_slice(cohort, manifest, 0, 12, "sagittal"))).size == (
-        320,
-        384,
-    )
+    planes = Planes.of(read_stack(cohort, manifest, manifest.cases[0]))
+    assert Image.open(io.BytesIO(slice_picture(planes, "sagittal", 12))).size == (320, 384)
     with pytest.raises(InputError, match="8 axial slices"):
-        view_slice(cohort, manifest, 0, 9)
+        slice_picture(planes, "axial", 9)
 
 
 @pytest.fixture
