@@ -1,8 +1,13 @@
 // The result always belongs to the form as it stands. Any change clears it, and an answer and its
 // heat map are asked for with one copy of the form.
+import { request } from "./requests.js";
+import { whenShown } from "./restoring.js";
+
 const form = document.getElementById("predict");
 const result = document.getElementById("answer");
 const cleared = document.getElementById("cleared");
+const fileName = document.getElementById("chosen");
+const prompt = fileName.textContent;
 const scanFields = [...form.querySelectorAll(".fields input")]; // mask, structure, box, slices
 let asking = null; // cancels the requests for the form as it stands; null until it is sent
 let hadScan = false;
@@ -13,6 +18,7 @@ function forget() {
   asking?.abort();
   asking = null;
   cleared.hidden = true;
+  fileName.textContent = form.elements.file.files[0]?.name ?? prompt;
   showTemplate(result, "no-answer");
 }
 
@@ -26,21 +32,13 @@ function beginScan() {
   if ("atOnce" in form.dataset && form.elements.file.value) form.requestSubmit();
 }
 
-async function ask(address, body, signal) {
-  const reply = await fetch(address, { method: "POST", body, signal });
-  // The sign-in that this page was made for has ended, so sending again would not help.
-  if (reply.redirected || reply.status === 403) location.reload();
-  if (reply.redirected || !reply.ok) throw new Error(`The server replied ${reply.status}.`);
-  const html = await reply.text();
-  signal.throwIfAborted();
-  return html;
-}
-
-async function fill(place, address, body, signal, failure) {
+async function fill(place, address, body, signal, template) {
   try {
-    place.innerHTML = await ask(address, body, signal);
-  } catch {
-    if (!signal.aborted) showTemplate(place, failure);
+    place.innerHTML = await request(address, { method: "POST", body, signal });
+  } catch (failure) {
+    if (signal.aborted) return;
+    showTemplate(place, template);
+    place.querySelector("[data-cause]").textContent = failure.message;
   }
 }
 
@@ -70,4 +68,13 @@ form.addEventListener("submit", (event) => {
   if (event.submitter) result.scrollIntoView({ block: "nearest" });
 });
 
+result.addEventListener("input", ({ target }) => {
+  if (!target.dataset.slices) return;
+  const figure = target.closest("figure");
+  figure.querySelectorAll("[data-slice]").forEach((image, index) => (image.hidden = index !== target.valueAsNumber));
+  figure.querySelector("output").value = target.dataset.slices.split(",")[target.value];
+});
+
 forget();
+// Leaving the page may have cut a request short, or emptied the form.
+whenShown((cameBack) => cameBack && forget());

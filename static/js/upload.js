@@ -1,9 +1,15 @@
 // Sends the chosen files ahead of the form, in batches, so that a folder of any size shows
 // progress and a dropped connection costs one batch.
+import { Failure } from "./requests.js";
+import { whenShown } from "./restoring.js";
+import { beginSending, endSending, isSending } from "./sending.js";
+
 const BATCH_FILES = 100;
 const BATCH_BYTES = 64e6;
 const form = document.getElementById("upload-form");
 const part = (id) => document.getElementById(id);
+const zone = form.querySelector(".drop");
+const { prompt } = part("chosen").dataset;
 let chosen = []; // [path, file] pairs
 let upload = null; // the id and the batches still to send
 
@@ -11,11 +17,21 @@ const totalSize = (files) => files.reduce((sum, [, file]) => sum + file.size, 0)
 const inWords = (bytes) => (bytes >= 1e9 ? `${(bytes / 1e9).toFixed(1)} GB` : `${(bytes / 1e6).toFixed(1)} MB`);
 
 function choose(files) {
-  if (!files.length) return;
   [chosen, upload] = [files, null];
-  const top = files[0][0].split("/")[0];
+  const tops = [...new Set(files.map(([path]) => path.split("/")[0]))];
+  const names = tops.slice(0, 3).join(", ") + (tops.length > 3 ? ", …" : "");
   const count = files.length > 1 ? `${files.length.toLocaleString("en")} files, ` : "";
-  part("chosen").textContent = `${top} (${count}${inWords(totalSize(files))})`;
+  part("chosen").textContent = files.length ? `${names} (${count}${inWords(totalSize(files))})` : prompt;
+  part("sent").textContent = "";
+  part("sending").hidden = part("upload-error").hidden = true;
+}
+
+const filesIn = (field) => [...field.files].map((file) => [file.webkitRelativePath || file.name, file]);
+const showError = (text) => Object.assign(part("upload-error"), { textContent: text, hidden: false });
+
+// Only one field or drop gives the files, so no other may go on showing some.
+function emptyFields(except) {
+  for (const field of form.querySelectorAll("[type=file]")) if (field !== except) field.value = "";
 }
 
 async function filesUnder(entry) {
@@ -43,14 +59,10 @@ function post(address, body, onProgress) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("POST", address);
-    request.responseType = "json";
     request.setRequestHeader("X-CSRFToken", form.elements.csrfmiddlewaretoken.value);
     request.upload.onprogress = onProgress;
-    request.onerror = () => reject(new Error("The connection was lost. Press Upload to go on."));
-    request.onload = () =>
-      request.status < 300
-        ? resolve(request.response)
-        : reject(new Error(request.response?.detail ?? `The server refused the files (${request.status}).`));
+    request.onerror = () => reject(new Failure(0));
+    request.onload = () => (request.status < 300 ? resolve(JSON.parse(request.response)) : reject(new Failure(request.status, request.response)));
     request.send(body);
   });
 }
@@ -79,28 +91,63 @@ async function sendChosen() {
   return upload.id;
 }
 
+// A browser gives no entry for a file that is not on a disk, such as a mail's attachment.
+function filesOf(item) {
+  const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+  return entry?.isDirectory ? filesUnder(entry) : [[file.name, file]];
+}
+
 form.addEventListener("change", ({ target }) => {
-  if (target.files) choose([...target.files].map((file) => [file.webkitRelativePath || file.name, file]));
+  if (!target.files?.length || isSending()) return;
+  choose(filesIn(target));
+  emptyFields(target);
 });
 
-form.addEventListener("drop", async (event) => {
-  const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
-  if (!entries.length) return;
+// Left to itself, a browser refuses a drop of several items, and opens one that misses the zone.
+const holdsFiles = ({ dataTransfer }) => dataTransfer.types.includes("Files");
+addEventListener("dragover", (event) => {
+  if (!holdsFiles(event)) return;
   event.preventDefault();
-  choose((await Promise.all(entries.map(filesUnder))).flat());
+  zone.classList.add("over");
+});
+addEventListener("dragleave", () => zone.classList.remove("over"));
+addEventListener("drop", async (event) => {
+  if (!holdsFiles(event)) return;
+  event.preventDefault();
+  zone.classList.remove("over");
+  if (isSending()) return;
+  const reading = [...event.dataTransfer.items].filter(({ kind }) => kind === "file").map(filesOf);
+  emptyFields();
+  choose([]);
+  try {
+    choose((await Promise.all(reading)).flat());
+    if (!chosen.length) showError("That holds no files.");
+  } catch {
+    showError("The browser could not read all of that. Choose it with the buttons, or zip it.");
+  }
 });
 
 form.addEventListener("submit", async (event) => {
   if (!chosen.length) return;
   event.preventDefault();
-  part("send").disabled = part("upload-error").hidden = true;
-  part("sending").hidden = false;
+  beginSending(form, part("send"));
+  [part("upload-error").hidden, part("sending").hidden] = [true, false];
   try {
     form.elements.upload.value = await sendChosen();
-    form.elements.file.value = "";
+    emptyFields();
     form.submit();
   } catch (error) {
-    Object.assign(part("upload-error"), { textContent: error.message, hidden: false });
+    // The server forgets files that have waited too long, and they must then all be sent again.
+    if (error.status === 404) upload = null;
+    showError(error.status === 0 ? "The connection was lost. Press Upload to go on." : error.message);
+    endSending();
   }
-  part("send").disabled = false;
+});
+
+// Files that were sent have been used up, so after Back only what a field still holds is chosen.
+whenShown((cameBack) => {
+  if (!cameBack) return;
+  if (chosen.length && !form.elements.upload.value) return;
+  form.elements.upload.value = "";
+  choose([...form.querySelectorAll("[type=file]")].flatMap(filesIn));
 });

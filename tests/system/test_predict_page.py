@@ -35,6 +35,7 @@ def server(tmp_path_factory):
 def signed_in(link):
     """A link signs in once, and each test has a new browser."""
     (browser := requests.Session()).get(link, timeout=60)
+    browser.post(link, {"csrfmiddlewaretoken": browser.cookies["mednas_csrf"]}, timeout=60)
     return [
         {"name": name, "value": value, "url": link[: link.index("/sign-in")]}
         for name, value in browser.cookies.items()
@@ -115,7 +116,7 @@ def test_a_failed_request_leaves_no_old_answer_and_can_be_repeated(visit, page, 
     page.locator("#heat-map").wait_for()
     page.route("**/predict/", lambda route: route.abort(), times=1)
     choose(page, scans[1])
-    expect(page.locator("#answer")).to_contain_text("No answer came from the server")
+    expect(page.locator("#answer")).to_contain_text("The server did not answer")
     expect(page.locator("#label, #heat-map")).to_have_count(0)
     press_predict(page)
     expect(page.locator(".verdict")).to_contain_text("b.png")
