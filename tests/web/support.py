@@ -36,6 +36,11 @@ def upload(api, path, **fields):
     return api.get(f"/api/v1/datasets/{response.json()['id']}/").json()
 
 
+def csv_text(reply):
+    """Of a table, whether or not it was streamed."""
+    return reply.getvalue().decode("utf-8-sig")
+
+
 def current(row):
     return type(row).objects.get(pk=row.pk)
 

@@ -4,14 +4,14 @@ from django.contrib.auth.models import User
 from django.test import Client
 from rest_framework.test import APIClient
 
-from tests.web.support import clients
-from webapp.accounts.services import add_user, sign_in_path
+from tests.web.support import clients, current
+from webapp.accounts.services import add_user, change_user, create_token, sign_in_path
 
 
 def test_a_link_signs_in_once_and_leads_to_a_password():
     link, first, second = sign_in_path(add_user("new")), Client(), Client()
     assert not User.objects.get().has_usable_password()
-    assert first.get(f"{link}?next=//elsewhere.example/").url == "/"
+    assert first.post(f"{link}?next=//elsewhere.example/").url == "/"
     assert "has been used" in second.get(link, follow=True).text
     first.post("/account/", dict.fromkeys(["new_password1", "new_password2"], "a long phrase"))
     assert second.post("/sign-in/", {"username": "new", "password": "a long phrase"}).url == "/"
@@ -51,7 +51,7 @@ def link_path(text):
 def test_an_administrator_invites_disables_and_resets_on_the_page():
     admin, (pages, api) = clients("admin", admin=True)[0], clients("colleague")
     invited = admin.post("/people/", {"name": "newcomer"}, follow=True)
-    assert "newcomer" in Client().get(link_path(invited.text), follow=True).text
+    assert "newcomer" in Client().post(link_path(invited.text), follow=True).text
     assert "sign-in/" not in admin.get("/people/").text
     assert "other capitals" in admin.post("/people/", {"name": "Newcomer"}).text
 
@@ -63,16 +63,20 @@ def test_an_administrator_invites_disables_and_resets_on_the_page():
     admin.post(address, {"action": "disable"})
     assert works() == [302, 401] and Client().get(old_link).url == "/sign-in/"
     admin.post(address, {"action": "enable"})
+    assert works() == [302, 401] and Client().post(old_link).url == "/sign-in/"
+    pages.post(sign_in_path(person := current(person)))
+    api.credentials(HTTP_AUTHORIZATION=f"Token {create_token(person)}")
+    old_link = sign_in_path(current(person))
     assert works() == [200, 200]
     link = link_path(admin.post(address, {"action": "reset"}, follow=True).text)
     assert works() == [302, 401]
-    assert [Client().get(each).url for each in (old_link, link)] == ["/sign-in/", "/"]
+    assert [Client().post(each).url for each in (old_link, link)] == ["/sign-in/", "/"]
 
 
 def test_an_administrator_does_the_same_through_the_api_but_not_to_themselves():
     api = clients("admin", admin=True)[1]
     made = api.post("/api/v1/users/", {"name": "second", "admin": True}).json()
-    assert made["admin"] and Client().get(link_path(made["link"])).url == "/"
+    assert made["admin"] and Client().post(link_path(made["link"])).url == "/"
     address = f"/api/v1/users/{made['id']}/"
     changed = api.patch(address, {"active": False}).json()
     assert (changed["active"], changed["admin"]) == (False, True)
@@ -89,7 +93,7 @@ def test_the_command_line_looks_after_accounts(mednas):
     assert api.get("/api/v1/users/").status_code == 200
     assert "disabled" in mednas("account", "someone", "--disable")
     assert api.get("/api/v1/runs/").status_code == 401
-    assert Client().get(link_path(mednas("account", "someone", "--enable", "--reset"))).url == "/"
+    assert Client().post(link_path(mednas("account", "someone", "--enable", "--reset"))).url == "/"
 
 
 def test_calls_are_limited_for_each_account(settings, api, outsider):
@@ -104,3 +108,51 @@ def test_wrong_tokens_are_limited_and_shut_no_one_out(api):
     guesser = APIClient(HTTP_AUTHORIZATION="Token 0123456789abcdef0123")
     assert [guesser.get("/api/v1/runs/").status_code for _ in range(31)] == [401] * 30 + [429]
     assert api.get("/api/v1/runs/").status_code == 200
+
+
+def test_opening_a_link_does_not_spend_it(settings):
+    settings.ALLOWED_HOSTS = ["lab.example", "localhost"]
+    link = sign_in_path(add_user("new"))
+    preview, person = Client(HTTP_HOST="lab.example"), Client(HTTP_HOST="localhost:8000")
+    page = preview.get(link, follow=True).text
+    assert "Sign in as new" in page and "send-at-once" not in page
+    assert preview.head(link).status_code == 200 and preview.get("/").status_code == 302
+    assert "send-at-once" in person.get(link).text and person.post(link).url == "/"
+
+
+def test_a_name_signs_in_and_is_locked_in_any_capitals():
+    User.objects.create_user("Bob", password="right")
+
+    def sign_in(name, password):
+        return Client().post("/sign-in/", {"username": name, "password": password}).status_code
+
+    assert sign_in("bob", "right") == 302
+    for name in ["bob", "BOB"] * 5:
+        sign_in(name, "wrong")
+    assert sign_in("Bob", "right") == 429
+
+
+def test_enabling_brings_back_only_the_password():
+    person = User.objects.create_user("away", password="right")
+    link = sign_in_path(person)
+    for active in (False, True):
+        change_user(person, None, active)
+    assert Client().post(link).url == "/sign-in/"
+    assert Client().post("/sign-in/", {"username": "away", "password": "right"}).url == "/"
+
+
+def test_making_and_revoking_a_token_are_in_the_audit_log(mednas):
+    pages, api = clients("admin", admin=True)
+    by_page = re.search(r'new-token">(\w+)', pages.post("/account/tokens/").text)[1]
+    by_api, by_command = api.post("/api/v1/tokens/").json()["token"], mednas("token", "admin")
+    for key in (by_page[:15], "nothing"):
+        pages.post("/account/tokens/revoke/", {"key": key})
+    api.delete(f"/api/v1/tokens/{by_api[:15]}/")
+    log = [(row["user"], row["subject"]) for row in api.get("/api/v1/events/").json()["results"]]
+    assert log[:5] == [
+        ("admin", f"Revoked the API token {by_api[:8]}… of admin"),
+        ("admin", f"Revoked the API token {by_page[:8]}… of admin"),
+        ("", f"Made the API token {by_command[:8]}… of admin"),
+        ("admin", f"Made the API token {by_api[:8]}… of admin"),
+        ("admin", f"Made the API token {by_page[:8]}… of admin"),
+    ]

@@ -8,7 +8,7 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
-from tests.web.support import clients, drain, teammate, upload
+from tests.web.support import clients, csv_text, drain, teammate, upload
 from webapp.accounts.models import Event
 from webapp.datasets.models import Dataset
 from webapp.searches.models import Run
@@ -43,7 +43,7 @@ def test_it_reaches_neither_predict_only_users_nor_administrators(finished, api,
     assert all(f"Dataset {dataset}, auto" in reply.text for reply in seen)
     admin_pages, admin = clients("admin", admin=True)
     seen += [admin_pages.get("/audit/"), admin.get("/api/v1/events/?format=csv")]
-    assert [reply.request["PATH_INFO"] for reply in seen if NAME in reply.text] == []
+    assert [reply.request["PATH_INFO"] for reply in seen if NAME in csv_text(reply)] == []
 
 
 def test_nothing_on_the_server_holds_it_after_deletion(finished, api, dataset, picture, settings):

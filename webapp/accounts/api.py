@@ -30,6 +30,7 @@ from webapp.accounts.serializers import (
     UserSerializer,
 )
 from webapp.common.api import TableViewSet
+from webapp.common.streaming import StreamedTable
 
 
 class ProjectViewSet(OwnedViewSet):
@@ -67,7 +68,7 @@ class ProjectViewSet(OwnedViewSet):
         return Response(status=204)
 
 
-class EventViewSet(OwnedViewSet):
+class EventViewSet(StreamedTable, OwnedViewSet):
     """The audit log: of the projects that you own, or for an administrator all of it."""
 
     queryset = Event.objects.all()
@@ -121,7 +122,8 @@ class TokenViewSet(ListModelMixin, GenericViewSet):
 
     @extend_schema(request=None, responses={201: NewTokenSerializer})
     def create(self, request: Request) -> Response:
-        return Response({"token": services.create_token(request.user)}, status=201)
+        token = services.create_token(request.user, by=request.user)
+        return Response({"token": token}, status=201)
 
     @extend_schema(parameters=[OpenApiParameter("key", str, "path")])
     def destroy(self, request: Request, key: str) -> Response:

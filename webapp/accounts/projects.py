@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from nas_engine.core.errors import InputError
 from webapp.accounts.audit import record
 from webapp.accounts.models import Action, Membership, Project, Role
-from webapp.accounts.services import find_user
+from webapp.accounts.services import find_user, user_named
 
 
 @transaction.atomic
@@ -44,7 +44,7 @@ def rename(user: Any, project: Project, name: str) -> None:
 @transaction.atomic
 def set_role(user: Any, project: Project, name: str, role: str | None) -> None:
     """Add a person, change their role or, with no role, remove them. Anyone may leave."""
-    if role or name != str(user):
+    if role or user_named(name) != user:
         require_manager(user, project)
     Project.objects.select_for_update().get(pk=project.pk)
     person, team = find_user(name), Membership.objects.filter(project=project)

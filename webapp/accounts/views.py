@@ -1,34 +1,15 @@
+"""A person's own password and tokens."""
+
 from django.contrib import messages
-from django.contrib.auth import login, update_session_auth_hash
-from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
-from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_POST
+from django.views.decorators.http import require_POST
 
 from webapp.accounts import services
-
-sign_in = LoginView.as_view(template_name="accounts/sign_in.html")
-sign_out = LogoutView.as_view()
-
-
-@login_not_required
-@require_GET
-def follow_link(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
-    if user := services.user_of_link(user_id, token):
-        login(request, user, "django.contrib.auth.backends.ModelBackend")
-        # Whoever holds a link may have forgotten the password.
-        request.session["came_by_link"] = True
-    elif request.user.pk != user_id:
-        messages.error(request, "That sign-in link has been used or has expired.")
-        return redirect("sign-in")
-    target = request.GET.get("next", "")
-    local = target.startswith("/") and url_has_allowed_host_and_scheme(target, None)
-    return redirect(target if local else "home")
 
 
 def account(request: HttpRequest) -> HttpResponse:
@@ -47,7 +28,8 @@ def account(request: HttpRequest) -> HttpResponse:
 @require_POST
 @never_cache
 def create_token(request: HttpRequest) -> HttpResponse:
-    return render(request, "accounts/tokens.html", {"token": services.create_token(request.user)})
+    token = services.create_token(request.user, by=request.user)
+    return render(request, "accounts/tokens.html", {"token": token})
 
 
 @require_POST

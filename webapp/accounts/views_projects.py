@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 
 from webapp.accounts import projects
 from webapp.accounts.models import Project, Role
+from webapp.accounts.services import find_user, user_named
 from webapp.common.forms import OptionsForm
 
 
@@ -20,6 +21,16 @@ class NameForm(forms.Form):
 class RoleForm(OptionsForm):
     user = forms.CharField(label="User name", max_length=150)
     role = forms.ChoiceField(choices=Role.choices, initial=Role.MEMBER, required=False)
+
+    def may_add(self, project: Project) -> bool:
+        """Adding someone who is there already would replace their role, so that is asked."""
+        person, role = find_user(self.cleaned_data["user"]), self.cleaned_data["role"]
+        present = project.role_of(person)
+        if present is None or role in (present, ""):
+            return True
+        question = f"{person} is already in this project as {_in_words(present)}. Change that?"
+        choices = {role: f"Make {_in_words(role)}", present: f"Keep as {_in_words(present)}"}
+        return self.answer_to(question, choices) == role
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -57,16 +68,20 @@ def set_role(request: HttpRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with form.showing_errors():
             name, role = form.cleaned_data["user"], form.cleaned_data["role"]
+            if "adding" in request.POST:
+                projects.require_manager(request.user, project)
+                if not form.may_add(project):
+                    return redirect(project)
             projects.set_role(request.user, project, name, role or None)
-            said = (
-                f"is now in {project} as {Role(role).label.lower()}"
-                if role
-                else f"has left {project}"
-            )
+            said = f"is now in {project} as {_in_words(role)}" if role else f"has left {project}"
             messages.success(request, f"{name} {said}.")
-            has_left = not role and name == str(request.user)
+            has_left = not role and user_named(name) == request.user
             return redirect("projects" if has_left else project)
     return _page(request, project, role_form=form)
+
+
+def _in_words(role: str) -> str:
+    return Role(role).label.lower()
 
 
 def _find(request: HttpRequest, pk: int) -> Project:
