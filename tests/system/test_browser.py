@@ -93,5 +93,5 @@ def test_a_folder_of_volumes_is_uploaded_and_viewed(serve, page, tmp_path):
 
     page.get_by_text("3 of 6").wait_for()
     assert len(batches) == 3 and server.api("datasets/1/")["summary"]["images"] == 120
-    with page.expect_response(lambda reply: "axis=coronal&slice=5" in reply.url):
-        page.get_by_label("Direction").select_option("coronal")
+    page.get_by_label("Direction").select_option("coronal")
+    page.get_by_text("5 of 9").wait_for()

@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from nas_engine.core.errors import InputError
 from nas_engine.core.parallel import in_parallel
 from nas_engine.data.manifest import Case, Manifest
 from nas_engine.data.messages import naming
 from nas_engine.data.options import Axis, Preprocessing
 from nas_engine.data.preparing.fitting import fit_framing, lacks, request_for
 from nas_engine.data.preparing.framing import Framing, Loaded
-from nas_engine.data.readers.reading import ScanFiles, open_source
-from nas_engine.data.readers.scan import VIEW_AXES, view
+from nas_engine.data.readers.reading import open_source
+from nas_engine.data.readers.scan import VIEW_AXES
+from nas_engine.data.viewing.planes import Planes
 from nas_engine.serving.pictures import as_picture, as_png, displayable
 
 _UNCHOSEN_SIDE = 128
-_VIEWER_SIDE = 384
+_SLICE_SIDE = 384
 
 
 def preview(
@@ -50,22 +50,15 @@ def slice_count(case: Case, axis: Axis = "axial") -> int:
     return case.grid.shape[VIEW_AXES[axis][0]] if case.grid else 1
 
 
-def view_slice(
-    source: Path, manifest: Manifest, case_index: int, number: int, axis: Axis = "axial"
-) -> bytes:
-    """A PNG of one whole slice, counted from 1, in true proportions, for a slice viewer."""
-    case = manifest.cases[case_index]
-    axis = axis if case.grid else "axial"
-    with naming(case.file), open_source(source) as files:
-        if not 1 <= number <= slice_count(case, axis):
-            raise InputError(f"it has {slice_count(case, axis)} {axis} slices, not {number}")
-        scan = ScanFiles(files, case.parts or [case.file]).read(
-            manifest.options.frame, _VIEWER_SIDE, version=manifest.reader_version
-        )
-    picture = as_picture(displayable(view(scan.pixels, axis)[number - 1], scan.pixels))
-    _, down, across = ((scan.spacing or (1, 1, 1))[index] for index in VIEW_AXES[axis])
+def slice_picture(planes: Planes, axis: Axis, number: int) -> bytes:
+    """A PNG of one whole slice, counted from 1, in true proportions and the scan's own range."""
+    [values, *_], _ = planes.cut(axis, number)
+    low, high = planes.facts.layers[0].window
+    shades = np.clip((values.astype(np.float32) - low) / (high - low), 0, 1)
+    picture = as_picture(np.rint(shades * 255).astype(np.uint8))
+    down, across = planes.pixel_mm(axis) or (1, 1)
     extent = np.array([picture.width * across, picture.height * down])
-    width, height = np.ceil(extent / extent.max() * _VIEWER_SIDE).astype(int).tolist()
+    width, height = np.ceil(extent / extent.max() * _SLICE_SIDE).astype(int).tolist()
     return as_png(picture.resize((width, height), Image.Resampling.BILINEAR))
 
 
