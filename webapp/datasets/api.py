@@ -8,10 +8,11 @@ from rest_framework.response import Response
 
 from webapp.accounts.owned import OwnedViewSet
 from webapp.common.filters import IdFilter, filters
-from webapp.datasets import intake, services
+from webapp.datasets import intake, services, uploads, viewer
 from webapp.datasets.models import Dataset, Upload
 from webapp.datasets.serializers import (
     BatchSerializer,
+    DatasetNameSerializer,
     DatasetSerializer,
     ListedScanSerializer,
     NewDatasetSerializer,
@@ -20,6 +21,7 @@ from webapp.datasets.serializers import (
     SheetSerializer,
     SliceSerializer,
     UploadSerializer,
+    WantedScansSerializer,
 )
 
 
@@ -38,9 +40,9 @@ class UploadViewSet(OwnedViewSet):
     def files(self, request: Request, pk: int) -> Response:
         """Add up to 100 files."""
         upload, batch = self.get_object(), self.given(BatchSerializer)
-        return Response(
-            UploadSerializer(intake.add_files(upload, batch["file"], batch["path"])).data
-        )
+        with uploads.held(upload):
+            upload = intake.add_files(upload, batch["file"], batch["path"])
+        return Response(UploadSerializer(upload).data)
 
 
 class DatasetViewSet(OwnedViewSet):
@@ -57,11 +59,32 @@ class DatasetViewSet(OwnedViewSet):
         dataset = services.create_dataset(request.user, **self.given(NewDatasetSerializer))
         return Response(DatasetSerializer(dataset).data, status=201)
 
-    @extend_schema(responses=ListedScanSerializer(many=True))
+    @extend_schema(request=DatasetNameSerializer)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """Rename it. The names of its runs follow."""
+        services.rename(self.get_object(), **self.given(DatasetNameSerializer))
+        return self.retrieve(request)
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True)
+    def cancel(self, request: Request, pk: int) -> Response:
+        """End the import that is under way. The files stay."""
+        services.cancel_import(self.get_object())
+        return self.retrieve(request)
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True)
+    def discard(self, request: Request, pk: int) -> Response:
+        """Forget the failed or cancelled corrections since `usable_version`."""
+        services.discard_attempts(self.get_object())
+        return self.retrieve(request)
+
+    @extend_schema(parameters=[WantedScansSerializer], responses=ListedScanSerializer(many=True))
     @action(["get"], detail=True, filterset_class=None)
     def scans(self, request: Request, pk: int) -> Response:
         """Each scan with its label, split, patient and other columns."""
-        scans = services.scans(services.ready_version(self.get_object()))
+        version = services.ready_version(self.get_object())
+        scans = services.scans(version, **self.asked(WantedScansSerializer))
         return self.listed(scans, ListedScanSerializer)
 
     @extend_schema(responses=ProblemSerializer(many=True))
@@ -76,7 +99,7 @@ class DatasetViewSet(OwnedViewSet):
     def slice(self, request: Request, pk: int) -> HttpResponse:
         """One whole slice of a scan, as a picture."""
         version, query = services.ready_version(self.get_object()), self.asked(SliceSerializer)
-        return HttpResponse(services.slice_picture(version, **query), "image/png")
+        return HttpResponse(viewer.slice_picture(version, **query), "image/png")
 
     @extend_schema(request=ReimportSerializer)
     @action(["post"], detail=True)

@@ -56,6 +56,8 @@ class Dataset(models.Model):
     # The server folder that the files are copied from, and those that could not be.
     origin = models.TextField(blank=True)
     left_behind = models.JSONField(default=list)
+    # Someone has said that its volumes are neither in SUV nor in HU, so the page asks no more.
+    is_unitless = models.BooleanField(default=False)
     key = models.UUIDField(default=uuid4, unique=True)
     created = models.DateTimeField(auto_now_add=True)
 
@@ -93,6 +95,13 @@ class Dataset(models.Model):
     def usable(self) -> "DatasetVersion | None":
         """The version that a new run takes. A correction that failed leaves the one before."""
         return next((version for version in self.versions.all() if version.done), None)
+
+    @property
+    def lacks_unit(self) -> bool:
+        """Only DICOM files name one, so for other volumes it has to be asked."""
+        summary = (self.latest.done and self.latest.summary) or {}
+        is_grey_volume = summary.get("has_volumes") and summary["channels"] == 1
+        return bool(is_grey_volume and not summary["units"] and not self.is_unitless)
 
     def ledger_keys(self) -> list[str]:
         """Of each version's test split. They find the models that were entered without scans."""

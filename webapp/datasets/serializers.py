@@ -2,6 +2,7 @@ from typing import get_args
 
 from rest_framework import serializers
 
+from nas_engine.data.manifest import SPLITS
 from nas_engine.data.options import Axis
 from webapp.accounts.models import Project
 from webapp.accounts.owned import OwnedField
@@ -12,6 +13,11 @@ from webapp.jobs.models import Status
 
 class DatasetSerializer(serializers.ModelSerializer):
     version = serializers.IntegerField(source="latest.number")
+    usable_version = serializers.IntegerField(
+        source="usable.number",
+        allow_null=True,
+        help_text="The one that a new run takes. The other fields are of the latest attempt.",
+    )
     status = serializers.ChoiceField(Status.choices, source="latest.status")
     error = serializers.CharField(source="latest.error")
     progress = serializers.FloatField(source="latest.progress")
@@ -30,8 +36,12 @@ class DatasetSerializer(serializers.ModelSerializer):
         fields = [
             *("id", "project", "name", "file_name", "created"),
             *("version", "status", "error", "progress", "options", "sheets", "summary"),
-            "question",
+            *("question", "usable_version"),
         ]
+
+
+class DatasetNameSerializer(StrictSerializer):
+    name = serializers.CharField(max_length=200)
 
 
 class OptionsSerializer(StrictSerializer):
@@ -85,6 +95,12 @@ class ListedScanSerializer(serializers.Serializer):
     mask = serializers.CharField(allow_null=True)
     columns = serializers.DictField(child=serializers.CharField())
     slices = serializers.DictField(child=serializers.IntegerField())
+
+
+class WantedScansSerializer(serializers.Serializer):
+    search = serializers.CharField(required=False, help_text="In the file or the patient's id.")
+    label = serializers.CharField(required=False)  # type: ignore[assignment]
+    split = serializers.ChoiceField(SPLITS, required=False)
 
 
 class SliceSerializer(serializers.Serializer):

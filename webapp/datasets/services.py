@@ -1,4 +1,5 @@
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,10 +12,11 @@ from nas_engine.data.options import Axis, ImportOptions, is_declined, listed
 from webapp.accounts.audit import record_row
 from webapp.accounts.models import Action, Project
 from webapp.accounts.projects import own_project
-from webapp.datasets import intake, previews
+from webapp.datasets import intake, previews, uploads, viewer
 from webapp.datasets.models import Dataset, DatasetVersion, Upload
+from webapp.jobs.models import ACTIVE, Status
 from webapp.jobs.queueing import enqueue
-from webapp.jobs.storage import require_room
+from webapp.jobs.storage import require_room, tidy_after_commit
 
 
 def create_dataset(
@@ -31,24 +33,37 @@ def create_dataset(
         raise InputError("Give one of these: a file, an upload or a folder on the server.")
     validate(ImportOptions, options or {})
     require_room()
-    dataset = Dataset(project=project or own_project(user), user=user)
+    dataset = Dataset(project=project or own_project(user), user=user, name=name)
     if file:
         upload = intake.of_one_file(user, file)
-    if upload:
-        dataset.file_name = intake.name_of(upload)
-    else:
+    if not upload:
         origin = intake.allowed_origin(folder)
-        dataset.origin, dataset.file_name = str(origin), origin.name
-    dataset.name = name or Path(dataset.file_name).stem[:200]
-    with transaction.atomic():
-        dataset.save()
-        import_again(dataset, options or {})
-        record_row(user, Action.UPLOAD, dataset)
-        dataset.folder.mkdir()
-        if upload:
-            upload.folder.rename(dataset.originals)
-            upload.delete()
+        dataset.origin = str(origin)
+        _begin(dataset, origin.name, options or {})
+        return dataset
+    with uploads.held(upload) as upload:
+        _begin(dataset, intake.name_of(upload), options or {})
+        upload.folder.rename(dataset.originals)
+        upload.delete()
+        dataset.versions.update(sheets=uploads.sheets_beside_archive(dataset))
     return dataset
+
+
+@transaction.atomic
+def _begin(dataset: Dataset, file_name: str, options: Mapping[str, Any]) -> None:
+    # Only an archive's ending is no part of its name: a folder may be called "study v1.2".
+    is_archive = Path(file_name).suffix.lower() in uploads.ARCHIVE_ENDINGS
+    dataset.file_name = file_name
+    dataset.name = dataset.name or (Path(file_name).stem if is_archive else file_name)[:200]
+    dataset.save()
+    import_again(dataset, options)
+    record_row(dataset.user, Action.UPLOAD, dataset)
+    dataset.folder.mkdir()
+
+
+def rename(dataset: Dataset, name: str) -> None:
+    """Its runs follow, since their names refer to its name."""
+    Dataset.objects.filter(pk=dataset.pk).update(name=name)
 
 
 @transaction.atomic
@@ -94,28 +109,60 @@ def answer(dataset: Dataset, version: int, choice: int) -> None:
         import_again(dataset, asking.options | choices[choice]["options"])
 
 
-def ready_version(dataset: Dataset) -> DatasetVersion:
+@transaction.atomic
+def declare_unit(dataset: Dataset, unit: str | None) -> None:
+    """Say what the values of its volumes are in, or with None that they are in neither unit."""
+    dataset = Dataset.objects.select_for_update().get(pk=dataset.pk)
+    if not dataset.lacks_unit:  # a second click or another tab has answered
+        return
+    if unit:
+        import_again(dataset, dataset.latest.options | {"units": unit})
+    else:
+        Dataset.objects.filter(pk=dataset.pk).update(is_unitless=True)
+
+
+def cancel_import(dataset: Dataset) -> None:
+    """A worker notices at its next heartbeat. The files stay, and can be imported again."""
+    if not dataset.versions.filter(status__in=ACTIVE).update(status=Status.CANCELLED, error=""):
+        raise InputError(f"{dataset.name} is not being imported.")
+
+
+@transaction.atomic
+def discard_attempts(dataset: Dataset) -> None:
+    """Forget the corrections that came to nothing since the version in use, and their sheets."""
+    dataset = Dataset.objects.select_for_update().get(pk=dataset.pk)
+    usable = ready_version(dataset)
+    attempts = dataset.versions.filter(number__gt=usable.number)
+    if not attempts:
+        raise InputError(f"{dataset.name} has no failed correction to discard.")
+    in_use = {path for each in dataset.versions.exclude(pk__in=attempts) for path in each.sheets}
+    for path in {path for attempt in attempts for path in attempt.sheets} - in_use:
+        tidy_after_commit(partial((dataset.folder / path).unlink, missing_ok=True))
+    attempts.delete()
+
+
+def ready_version(dataset: Dataset, number: int | None = None) -> DatasetVersion:
+    """The version with that number, or else the newest that can be used."""
+    if number is not None:
+        if chosen := next(
+            (v for v in dataset.versions.all() if v.number == number and v.done), None
+        ):
+            return chosen
+        raise InputError(f"{dataset.name} has no usable version {number}.")
     if dataset.latest.active:
         raise InputError(f"{dataset.name} is still being imported.")
     if dataset.usable is None:
-        raise InputError(f"{dataset.name} could not be imported. {dataset.latest.error}")
+        cause = dataset.latest.error or "Its import was cancelled."
+        raise InputError(f"{dataset.name} could not be imported. {cause}")
     return dataset.usable
 
 
-def scans(version: DatasetVersion) -> list[dict[str, Any]]:
+def scans(version: DatasetVersion, **wanted: str) -> list[dict[str, Any]]:
     return [
         {
-            "number": number,
-            **{name: getattr(case, name) for name in ("file", "label", "split", "group", "mask")},
+            **viewer.described(number, case),
             "columns": case.extra,
             "slices": {axis: previews.slice_count(case, axis) for axis in get_args(Axis)},
         }
-        for number, case in enumerate(version.manifest().cases)
+        for number, case in viewer.matching(version, **wanted)
     ]
-
-
-def slice_picture(version: DatasetVersion, scan: int, slice: int, axis: Axis) -> bytes:
-    manifest = version.manifest()
-    if scan >= len(manifest.cases):
-        raise InputError(f"The scans are numbered 0 to {len(manifest.cases) - 1}.")
-    return previews.view_slice(version.dataset.source, manifest, scan, slice, axis)

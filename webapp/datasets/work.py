@@ -1,5 +1,6 @@
 from typing import Any
 
+from nas_engine.core.files import staged
 from nas_engine.data.messages import naming
 from nas_engine.data.questions import Question
 from webapp.datasets.copying import copy_dataset
@@ -25,5 +26,7 @@ class Import(Work[DatasetVersion]):
         manifest.problems += dataset.left_behind
         for count in ("total", "skipped"):
             manifest.files[count] += len(dataset.left_behind)
-        manifest.save(self.job.manifest_path)
+        # A cancelled attempt may have been discarded, and its number given to another.
+        with staged(self.job.manifest_path, claim.held) as draft:
+            manifest.save(draft)
         return {"summary": manifest.summary()}
