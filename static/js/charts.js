@@ -1,4 +1,7 @@
 // Fetches the page's figures, draws each as it comes into view, and again when the run moves on.
+import { clearFailure, request, showFailure } from "./requests.js";
+import { followTree } from "./tree_keys.js";
+
 const holder = document.querySelector("[data-charts]");
 const options = { responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]], doubleClick: "autosize" };
 const query = new URLSearchParams(holder.dataset.query);
@@ -16,12 +19,14 @@ function schedule(chart) {
 }
 
 async function refresh() {
-  const request = ++requests;
-  const reply = await fetch(`${holder.dataset.charts}?${query}`).catch(() => null);
-  document.getElementById("unreachable").hidden = Boolean(reply?.ok);
-  if (!reply?.ok) return void (revision = undefined);
-  const fetched = await reply.json();
-  if (request !== requests) return;
+  const [number, address] = [++requests, holder.dataset.charts];
+  const fetched = await request(`${address}?${query}`).then(JSON.parse).catch((failure) => failure);
+  if (number !== requests) return;
+  if (fetched instanceof Error) {
+    revision = undefined;
+    return showFailure(fetched, address);
+  }
+  clearFailure(address);
   figures = fetched;
   seen.forEach(schedule);
 }
@@ -33,7 +38,9 @@ async function draw(chart) {
   const first = !chart.drawn;
   chart.drawn = text;
   if ("shown" in figure) sizeTree(chart, figure);
+  else if (figure.height) chart.style.height = `${(figure.layout.height = figure.height)}px`;
   await Plotly.react(chart, structuredClone(figure.data), structuredClone(figure.layout), options);
+  if ("shown" in figure) followTree(chart, figure, holder.dataset.trials, unfold);
   if (!first) return;
   chart.on("plotly_click", ({ points }) => follow(points[0]));
   if (figure.focus) scrollToFocus(chart, figure);
@@ -62,7 +69,11 @@ function scrollToFocus(chart, { focus: { x: [x], y: [y] } }) {
 function follow({ customdata, data }) {
   if (customdata === undefined || !holder.dataset.trials) return;
   if (data.meta !== "open") return void (location.href = `${holder.dataset.trials}${customdata}/`);
-  query.append("open", customdata);
+  unfold(customdata);
+}
+
+function unfold(trial) {
+  query.append("open", trial);
   refresh();
 }
 
@@ -79,7 +90,7 @@ holder.addEventListener("click", ({ target }) => {
   } else if (target.dataset.save) {
     const chart = target.closest(".card").querySelector("[data-figure]");
     const size = { width: chart.clientWidth, height: chart.clientHeight, scale: target.dataset.save === "png" ? 3 : 1 };
-    Plotly.downloadImage(chart, { format: target.dataset.save, filename: chart.dataset.figure, ...size });
+    Plotly.downloadImage(chart, { format: target.dataset.save, filename: `mednas-${holder.dataset.fileName}-${chart.dataset.figure}`, ...size });
   }
 });
 
@@ -91,4 +102,4 @@ const watcher = new IntersectionObserver((entries) => {
 });
 charts.forEach((chart) => watcher.observe(chart));
 refreshIfMoved();
-document.addEventListener("htmx:afterSettle", refreshIfMoved);
+for (const name of ["htmx:afterSettle", "htmx:afterOnLoad"]) document.addEventListener(name, refreshIfMoved);

@@ -116,6 +116,7 @@ def test_runs_are_renamed_found_sorted_and_compared(finished, start, api, pages)
         return listed
 
     assert found(search="poster lesions") == found(status="queued") == [other.pk]
+    # A run with no score comes last either way. `test_telling_runs_apart` sorts real scores.
     assert found(ordering="val_auc") == found(ordering="-val_auc") == [finished.pk, other.pk]
     both = {"run": [finished.pk, other.pk]}
     text = api.get("/api/v1/runs/compare/", both | {"format": "csv"}).content.decode("utf-8-sig")

@@ -61,10 +61,15 @@ def best_by_time(runs: list[tuple[str, list[Node]]], measure: str) -> style.Figu
         scored = comparable(nodes)
         minutes = accumulate((node.outcome or {})["seconds"] / 60 for node in scored)
         leaders = (node.val[measure] for node in accumulate(scored, _better))
-        line = _steps(escape(name[:40]), list(zip(minutes, leaders, strict=True)), colour)
+        line = _steps(escape(_shortened(name)), list(zip(minutes, leaders, strict=True)), colour)
         traces.append(line | {"mode": "lines" if len(scored) > 30 else "lines+markers"})
     yaxis = style.axis(f"Validation {MEASURES[measure]}")
     return style.figure(traces, style.axis("Minutes of training"), yaxis)
+
+
+def _shortened(name: str) -> str:
+    """Runs are told apart by the two ends of their names."""
+    return name if len(name) <= 44 else f"{name[:22]}…{name[-21:]}"
 
 
 def _better(kept: Node, node: Node) -> Node:

@@ -62,7 +62,9 @@ def figure(
         drawn["width"] = column * (max(columns) + 0.3 - left) + MARGINS
         drawn["height"] = ROW * (max(rows) - min(rows) + 2) + 40
     if winners:
-        drawn["focus"] = _coordinates([places[winners[0].number]])
+        drawn["focus"] = _coordinates([places[winners[0].number]]) | {"trial": winners[0].number}
+    # For moving through the tree by keyboard.
+    drawn["parents"] = {node.number: node.parent for node in visible if node.parent is not None}
     return drawn | {"shown": len(visible), "trials": len(nodes)}
 
 

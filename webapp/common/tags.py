@@ -38,7 +38,7 @@ def role_of(project: Any, user: Any) -> str | None:
 
 @register.filter
 def name_for(run: Any, user: Any) -> str:
-    return run.name_for(user)
+    return run.name_for(user) + run.whose
 
 
 @register.filter

@@ -53,9 +53,8 @@ class RunViewSet(OwnedViewSet):
     def create(self, request: Request) -> Response:
         """Start a search, or with `settings.model` the training of one fixed network."""
         given = self.given(NewRunSerializer)
-        run = services.start_run(
-            request.user, given["dataset"], given["preset"], given["overrides"], given["name"]
-        )
+        described = (given[key] for key in ("preset", "overrides", "name", "dataset_version"))
+        run = services.start_run(request.user, given["dataset"], *described)
         return Response(RunDetailSerializer(run).data, status=201)
 
     @extend_schema(request=ChangesSerializer, responses={201: RunDetailSerializer})
@@ -63,7 +62,8 @@ class RunViewSet(OwnedViewSet):
     def clone(self, request: Request, pk: int) -> Response:
         """Start a run like this one, with any changes given."""
         original, given = self.get_object(), self.given(ChangesSerializer)
-        run = services.clone_run(request.user, original, given["overrides"], given["name"])
+        changes = (given[key] for key in ("overrides", "name", "dataset_version"))
+        run = services.clone_run(request.user, original, *changes)
         return Response(RunDetailSerializer(run).data, status=201)
 
     @extend_schema(request=NewRunSerializer, responses=EstimateSerializer)
@@ -188,5 +188,5 @@ class RunViewSet(OwnedViewSet):
 
     def _described(self) -> tuple[DatasetVersion, Settings]:
         given = self.given(NewRunSerializer)
-        version = ready_version(given["dataset"])
+        version = ready_version(given["dataset"], given["dataset_version"])
         return version, services.settings_for(version, given["preset"], given["overrides"])

@@ -4,7 +4,7 @@ from typing import Any
 
 import django_filters as filters
 from django.db.models import F, FloatField, Q, QuerySet, TextField, Value
-from django.db.models.fields.json import KT
+from django.db.models.fields.json import KeyTextTransform, KeyTransform
 from django.db.models.functions import Cast, Lower, NullIf, Replace
 
 from nas_engine.settings.presets import PRESETS
@@ -17,9 +17,14 @@ RUN_NAME = Replace(
 )
 
 
-def number_at(path: str) -> Cast:
-    """A number inside a JSON column. SQLite reads JSON's null as that word."""
-    return Cast(NullIf(KT(path), Value("null"), output_field=TextField()), FloatField())
+def number_at(column: str, *keys: str) -> Cast:
+    """A number inside a JSON column. Django's `KT` would take a join in `column` for a key."""
+    inner: Any = F(column)
+    for key in keys[:-1]:
+        inner = KeyTransform(key, inner)
+    # SQLite reads JSON's null as that word.
+    text = NullIf(KeyTextTransform(keys[-1], inner), Value("null"), output_field=TextField())
+    return Cast(text, FloatField())
 
 
 class Ordering(filters.ChoiceFilter):
@@ -49,8 +54,8 @@ class RunFilter(filters.FilterSet):
         created=F("created"),
         seconds=F("seconds"),
         status=F("status"),
-        val_auc=number_at("model__summary__val_auc"),
-        parameters=number_at("model__summary__parameters"),
+        val_auc=number_at("model__summary", "val_auc"),
+        parameters=number_at("model__summary", "parameters"),
     )
 
     def containing(self, runs: QuerySet, name: str, text: str) -> QuerySet:
@@ -70,9 +75,8 @@ class TrialFilter(filters.FilterSet):
     parent = IdFilter("parent__number")
     ordering = Ordering(
         number=F("number"),
-        parameters=number_at("outcome__parameters"),
+        parameters=number_at("outcome", "parameters"),
         **{
-            f"val_{name}": number_at(f"outcome__val__{name}")
-            for name in ("auc", "loss", "accuracy")
+            f"val_{name}": number_at("outcome", "val", name) for name in ("auc", "loss", "accuracy")
         },
     )

@@ -6,7 +6,8 @@ from nas_engine.core.validation import as_text
 from nas_engine.settings.config import GROUPS, Settings
 from nas_engine.settings.presets import PRESET_TITLES, PRESETS, resolve
 from webapp.common.forms import OptionsForm
-from webapp.datasets.models import Dataset
+from webapp.datasets.models import Dataset, DatasetVersion
+from webapp.datasets.services import ready_version
 
 UP_FRONT = ("minutes", "size", "image_size", "compare")
 COMMON = ("preset", "image_size", "name", "compare")
@@ -15,13 +16,19 @@ SIZES = {"": "Small", "accurate": "The most accurate, whatever its size"}
 WHO_SEES_NAME = "People who only predict see it too, with the dataset's name left out."
 
 
+def choice_of(version: DatasetVersion) -> str:
+    """Its value in the form: the dataset's id, and for an earlier version its number too."""
+    is_newest = version == version.dataset.usable
+    return str(version.dataset_id) if is_newest else f"{version.dataset_id}.{version.number}"
+
+
 class DescriptionForm(forms.Form):
     name = forms.CharField(max_length=200, help_text=WHO_SEES_NAME)
     comment = forms.CharField(max_length=5000, required=False, widget=forms.Textarea({"rows": 5}))
 
 
 class RunForm(OptionsForm):
-    dataset = forms.ModelChoiceField(Dataset.objects.none(), empty_label=None)
+    dataset = forms.ChoiceField()
     preset = forms.ChoiceField(label="Method", choices=PRESET_TITLES.items())
     name = forms.CharField(
         max_length=200, required=False, help_text=f"Empty: named for its dataset. {WHO_SEES_NAME}"
@@ -42,7 +49,25 @@ class RunForm(OptionsForm):
             help_text="Small is about half a million parameters, or 2 MB.",
         )
         self.datasets = Dataset.objects.visible_to(user).filter(versions__status="done").distinct()
-        self.fields["dataset"].queryset = self.datasets  # type: ignore[attr-defined]
+        self._offer_versions()
+
+    def _offer_versions(self) -> None:
+        """Each dataset's newest version, and in a section of their own the earlier ones."""
+        self.versions: dict[str, tuple[Dataset, int | None]] = {}
+        newest: list[tuple[str, str]] = []
+        earlier: list[tuple[str, str]] = []
+        for dataset in self.datasets.prefetch_related("versions"):
+            done = [version for version in dataset.versions.all() if version.done]
+            for version in done:
+                is_newest, value = version == done[0], choice_of(version)
+                self.versions[value] = dataset, None if is_newest else version.number
+                words = str(version) if len(done) > 1 else dataset.name
+                (newest if is_newest else earlier).append((value, words))
+        sections = [("Earlier versions", earlier)] if earlier else []
+        self.fields["dataset"].choices = [*newest, *sections]  # type: ignore[attr-defined]
+
+    def version(self) -> DatasetVersion:
+        return ready_version(*self.versions[self.cleaned_data["dataset"]])
 
     def overrides(self) -> dict[str, Any]:
         return self.typed(Settings)

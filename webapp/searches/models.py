@@ -13,7 +13,7 @@ from nas_engine.search.workspace import Workspace
 from nas_engine.settings import config
 from webapp.accounts.models import OwnedQuerySet, Role
 from webapp.datasets.models import DatasetVersion
-from webapp.jobs.models import Job, Tracked
+from webapp.jobs.models import UNFINISHED, Job, Tracked
 from webapp.searches.names import as_pattern, filled_in
 
 
@@ -31,7 +31,9 @@ class Run(Tracked):
     compared_with = models.ForeignKey("self", models.CASCADE, null=True, related_name="comparisons")
     # Set on the full training of another run's trial.
     origin = models.ForeignKey("Trial", models.PROTECT, null=True, related_name="+")
+    # `stopping` holds back further work until baselines are asked for; `stopped` is for good.
     stopping = models.BooleanField(default=False)
+    stopped = models.BooleanField(default=False)
     trials_over = models.BooleanField(default=False)
     # Time during which a worker was on the run, counted up to the Unix time in `clock`.
     seconds = models.FloatField(default=0)
@@ -61,6 +63,19 @@ class Run(Tracked):
     def shared_name(self) -> str:
         """For people who may use its model, and may not see its dataset."""
         return filled_in(self.name_pattern, f"Dataset {self.version.dataset_id}")
+
+    @property
+    def numbered_name(self) -> str:
+        """Names may repeat, and a baseline's is only its network's."""
+        return f"#{self.pk} {self.name}{self.whose}"
+
+    @property
+    def whose(self) -> str:
+        return f", baseline of #{self.compared_with_id}" if self.compared_with_id else ""
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in UNFINISHED
 
     def name_for(self, user: Any) -> str:
         is_member = self.version.dataset.project.role_of(user) in (Role.OWNER, Role.MEMBER)

@@ -2,19 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from hashlib import sha256
 from heapq import nsmallest
-from math import log10
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 from django.template.loader import render_to_string
 
-from nas_engine.search import trials
+from nas_engine.search import comparisons, trials
 from nas_engine.search.stages import STAGES
 from nas_engine.search.strategies import strategy_of
 from nas_engine.search.winners import failure_notes, shortfalls, spreads
 from nas_engine.spaces.baselines import reference_sizes, size_table
-from webapp.charts import changes, curves, genealogy, network, style
+from webapp.charts import changes, curves, genealogy, network, sizes, style
 from webapp.charts.nodes import MEASURES, Node, comparable, measure_of
 from webapp.jobs.models import ACTIVE, Status
 from webapp.searches.models import Epoch, Run, Trial
@@ -22,6 +22,7 @@ from webapp.searches.progression import with_settled
 from webapp.searches.standing import standing
 
 LISTED_TRIALS = 10
+IDLE_REFRESH_SECONDS = 5
 CANDIDATES = [name for name, stage in STAGES.items() if stage.is_candidate]
 NODE_COLUMNS = (
     "number",
@@ -39,20 +40,23 @@ def overview(run: Run) -> dict[str, Any]:
     nodes = trial_nodes(run)
     ranking = nsmallest(LISTED_TRIALS, comparable(nodes), lambda node: (node.rank, -node.number))
     best = exported_model(run) or next((node.summary() for node in ranking), None)
+    members = (exported_model(run) or {}).get("members", [])
     counts = Counter(node.status for node in nodes)
-    now = standing(run, nodes)
+    now, seen, live = standing(run, nodes), stamp(run), is_live(run)
     return now | {
         "run": run,
-        "live": run.active or run.comparisons.filter(status__in=ACTIVE).exists(),
-        "lacks_comparisons": run.done
-        and not (run.settings.model or run.compared_with or run.comparisons.exists()),
-        "refresh_seconds": 2 + len(nodes) // 500,
+        "live": live,
+        "stamp": seen,
+        "lacks_comparisons": lacks_comparisons(run),
+        "refresh_seconds": 2 + len(nodes) // 500 if live else IDLE_REFRESH_SECONDS,
         # The charts are fetched again only when this changes.
-        "revision": f"{run.status} {sorted(counts.items())} {now['epochs_in_hand']}",
+        "revision": f"{seen} {sorted(counts.items())} {now['epochs_in_hand']}",
         "notes": run_notes(run),
         "counts": dict(counts),
         "best": best,
-        "ranking": ranking,
+        # The model's trials are listed even where they are not among the best.
+        "ranking": ranking + [nodes[each] for each in members if nodes[each] not in ranking],
+        "members": members,
         "measure": MEASURES[measure_of(nodes)],
         "changes": changes.by_kind(nodes),
         "sizes": size_rows(run, best),
@@ -75,6 +79,7 @@ def figures(run: Run, open: Collection[int] = (), whole: bool = False) -> dict[s
         },
         "pareto": curves.against_size(nodes),
         "epochs": curves.losses_by_epoch(epoch_rows(shown), str(shown or "")),
+        "sizes": sizes.figure(size_rows(run, model or next((n.summary() for n in leader), None))),
     }
 
 
@@ -132,23 +137,50 @@ def run_notes(run: Run) -> list[str]:
     notes = shortfalls(run.settings, [row.as_value() for row in bred]) if run.done else []
     if errors := list(run.trials.filter(status=Status.FAILED).values_list("error", flat=True)):
         notes += failure_notes(errors, run.trials.count())
-    return notes + run.preparation.notes
+    return _stop_notes(run) + notes + run.preparation.notes
 
 
 def size_rows(run: Run, best: dict[str, Any] | None) -> list[dict[str, Any]]:
     """This model, its baselines and controls, and the papers' networks counted for its input."""
-    problem = run.problem
-    trained = {"This model" if run.done else "Best so far": {**best, "own": True}} if best else {}
+    problem, own = run.problem, "This model" if run.done else "Best trial so far"
+    trained = {own: {**best, "own": True}} if best else {}
     others = list(run.comparisons.select_related("model", "version__dataset").order_by("pk"))
     spread = run_spreads(others)
     for other in others:
-        own = {"run": other, "spread": spread.get(other.pk, {}).get("repeats")}
-        trained[other.name] = own | (exported_model(other) or {})
+        # A row goes by what its run trains, which no renaming changes.
+        kind = comparisons.title(other.settings.model or comparisons.RANDOM_SEARCH)
+        facts = {
+            "run": other,
+            "run_id": other.pk,
+            "spread": spread.get(other.pk, {}).get("repeats"),
+        }
+        trained[kind] = facts | (exported_model(other) or {})
     rows = size_table(trained, reference_sizes(problem.input, problem.classes, run.settings))
-    counted = [row for row in rows if "parameters" in row]
-    largest = max(row["parameters"] for row in counted)
-    for row in counted:
-        # From 100 parameters up, on a log scale.
-        row["bar"] = max(log10(row["parameters"] / 100), 0) / log10(largest / 100)
-        row["ratio"] = row["parameters"] / best["parameters"] if best else None
+    for row in rows:
+        row["networks"] = len(row.get("members", ())) or 1
+        if best and "parameters" in row:
+            row["ratio"] = row["parameters"] / best["parameters"]
     return rows
+
+
+def _stop_notes(run: Run) -> list[str]:
+    if not (run.stopped and run.done):
+        return []
+    note = "It was stopped early, and its model is the best that had been trained by then."
+    if run.settings.compare and lacks_comparisons(run):
+        note += " Its baselines and controls were not trained, and can still be added."
+    return [note]
+
+
+def lacks_comparisons(run: Run) -> bool:
+    return run.done and not (run.settings.model or run.compared_with or run.comparisons.exists())
+
+
+def stamp(run: Run) -> str:
+    """It changes with whatever someone else may do to a run that no worker is on."""
+    others = list(run.comparisons.values_list("pk", "status", "name_pattern"))
+    return sha256(repr((run.status, run.name, run.comment, others)).encode()).hexdigest()[:16]
+
+
+def is_live(run: Run) -> bool:
+    return run.active or run.comparisons.filter(status__in=ACTIVE).exists()

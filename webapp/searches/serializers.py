@@ -34,6 +34,7 @@ class RunSerializer(serializers.ModelSerializer):
             *("id", "name", "comment", "project", "user", "dataset", "dataset_version"),
             *("preset", "status", "error", "created"),
             *("seconds", "model", "best", "compared_with", "comparisons", "settings"),
+            "stopped",
         ]
 
     def get_model(self, run: Run) -> int | None:
@@ -65,6 +66,9 @@ class ChangesSerializer(StrictSerializer):
     """Values are checked by the engine, which words a refusal alike for every interface."""
 
     name = serializers.CharField(max_length=200, default="", allow_blank=True)
+    dataset_version = serializers.IntegerField(
+        min_value=1, default=None, help_text="By default the newest; for a clone, the original's."
+    )
     minutes = serializers.FloatField(required=False, allow_null=True)
     trials = serializers.IntegerField(required=False, allow_null=True)
     image_size = serializers.JSONField(required=False, allow_null=True, help_text='64 or "77x104"')
@@ -178,3 +182,5 @@ class SizeSerializer(serializers.Serializer):
     ratio = serializers.FloatField(allow_null=True)
     val_auc = serializers.FloatField(allow_null=True)
     val_accuracy = serializers.FloatField(allow_null=True)
+    networks = serializers.IntegerField(help_text="Of an ensemble, the sizes are their sum.")
+    run = serializers.IntegerField(source="run_id", allow_null=True, help_text="Of a baseline.")

@@ -1,6 +1,7 @@
 """What people do with runs: start, pause, resume, stop, cancel."""
 
 from collections.abc import Callable, Mapping
+from itertools import chain, count
 from typing import Any
 
 from django.db import transaction
@@ -52,13 +53,24 @@ def preview(version: DatasetVersion, settings: Settings) -> list[tuple[str, byte
 
 
 def start_run(
-    user: Any, dataset: Dataset, preset: str, overrides: Mapping[str, Any], name: str = ""
+    user: Any,
+    dataset: Dataset,
+    preset: str,
+    overrides: Mapping[str, Any],
+    name: str = "",
+    version: int | None = None,
 ) -> Run:
-    return _start(user, ready_version(dataset), preset, overrides, name)
+    return _start(user, ready_version(dataset, version), preset, overrides, name)
 
 
-def clone_run(user: Any, run: Run, changes: Mapping[str, Any], name: str = "") -> Run:
-    return _start(user, run.version, run.preset, changed(run.overrides, changes), name, run.origin)
+def clone_run(
+    user: Any, run: Run, changes: Mapping[str, Any], name: str = "", version: int | None = None
+) -> Run:
+    """On the same version of its dataset, unless another is named."""
+    chosen = ready_version(run.version.dataset, version or run.version.number)
+    if run.origin and chosen != run.version:
+        raise InputError("This network was found on its own version, and may not fit another.")
+    return _start(user, chosen, run.preset, changed(run.overrides, changes), name, run.origin)
 
 
 def train_fully(user: Any, trial: Trial) -> Run:
@@ -72,7 +84,7 @@ def train_fully(user: Any, trial: Trial) -> Run:
         "flips": (run.trials.last() or trial).as_value().spec.flips(settings),
         **trial.as_value().spec.changed_settings(),
     }
-    name = f"{trial} of {run.name_pattern}"
+    name = _unused(f"{trial} of {run.name_pattern}", run.version)
     return _start(user, run.version, run.preset, overrides, name, trial)
 
 
@@ -106,7 +118,7 @@ def stop(run: Run) -> None:
     _require(locked(run), UNFINISHED, "stopped")
     if not (run.workspace.holds_training() or run.trials.filter(status=Status.RUNNING).exists()):
         raise InputError("No trial has trained yet, so there is nothing to keep. Cancel instead.")
-    Run.objects.filter(pk=run.pk).update(stopping=True, status=Status.RUNNING)
+    Run.objects.filter(pk=run.pk).update(stopping=True, stopped=True, status=Status.RUNNING)
     waiting = run.trials.filter(status__in=[Status.QUEUED, Status.PAUSED])
     # One that was interrupted has a checkpoint, which is worth keeping.
     waiting.filter(attempt=0).update(status=Status.CANCELLED)
@@ -161,9 +173,17 @@ def _start(
     settings = settings_for(version, preset, overrides)
     what = title(settings.model) if settings.model else preset
     run = Run(user=user, version=version, preset=preset, origin=origin)
-    run.name = name or f"{DATASET}, {what}"
+    run.name = name or _unused(f"{DATASET}, {what}", version)
     run.overrides = dict(overrides)
     return begin(run, settings)
+
+
+def _unused(pattern: str, version: DatasetVersion) -> str:
+    """With "(2)" or the like added, if another run on that dataset has this name."""
+    others = Run.objects.filter(version__dataset=version.dataset_id)
+    taken = set(others.values_list("name_pattern", flat=True))
+    names = chain([pattern], (f"{pattern} ({number})" for number in count(2)))
+    return next(name for name in names if name not in taken)
 
 
 def _require(run: Run, statuses: Any, verb: str) -> None:

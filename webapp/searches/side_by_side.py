@@ -22,6 +22,7 @@ RESULTS = {
 
 def chosen_runs(user: Any, ids: Sequence[int]) -> list[Run]:
     runs = Run.objects.visible_to(user).select_related("version__dataset", "model")
+    runs = runs.select_related("compared_with__version__dataset")
     if not 2 <= len(set(ids)) <= MOST_RUNS:
         raise InputError(f"Choose 2 to {MOST_RUNS} searches to compare.")
     if missing := set(ids) - (found := runs.in_bulk(ids)).keys():
@@ -34,12 +35,16 @@ def rows(runs: list[Run]) -> list[dict[str, Any]]:
     models = [exported_model(run) or {} for run in runs]
     found: dict[str, list[Any]] = {
         "Name": [run.name for run in runs],
+        "Baseline of": [run.compared_with and run.compared_with.numbered_name for run in runs],
         "Dataset": [str(run.version) for run in runs],
-        "Status": [run.status for run in runs],
+        "Status": [run.status + ", stopped early" * run.stopped for run in runs],
         "Comment": [run.comment for run in runs],
         "Working seconds": [round(run.seconds) for run in runs],
         **{title: [model.get(key) for model in models] for key, title in RESULTS.items()},
+        "Networks in that sum": [len(model.get("members", ())) or None for model in models],
     }
+    if not any(found["Baseline of"]):
+        del found["Baseline of"]
     for name, _ in runs[0].settings:
         if len(set(values := [as_text(getattr(run.settings, name)) for run in runs])) > 1:
             found[name] = values
@@ -51,5 +56,5 @@ def rows(runs: list[Run]) -> list[dict[str, Any]]:
 
 def figures(runs: list[Run]) -> dict[str, style.Figure]:
     nodes = nodes_by_run(runs)
-    named = [(run.name, nodes[run.pk]) for run in runs]
+    named = [(run.numbered_name, nodes[run.pk]) for run in runs]
     return {measure: curves.best_by_time(named, measure) for measure in ("auc", "loss")}

@@ -1,16 +1,15 @@
 """The pages of a run and of its trials."""
 
-from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from nas_engine.core.errors import InputError
 from nas_engine.core.validation import as_text
+from webapp.common.forms import saying_refusals
 from webapp.searches import services
 from webapp.searches.forms import DescriptionForm
 from webapp.searches.models import Run
-from webapp.searches.overview import overview, trial_drawings
+from webapp.searches.overview import exported_model, is_live, overview, stamp, trial_drawings
 
 CHILDREN_LISTED = 30
 
@@ -22,7 +21,11 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def live(request: HttpRequest, pk: int) -> HttpResponse:
-    return render(request, "searches/live.html", overview(_find(request, pk)))
+    """A page at rest asks too, since its run may be resumed or deleted elsewhere."""
+    run = _find(request, pk)
+    if request.GET.get("seen") == stamp(run) and not is_live(run):
+        return HttpResponse(status=204)
+    return render(request, "searches/live.html", overview(run))
 
 
 @require_POST
@@ -30,10 +33,8 @@ def control(request: HttpRequest, pk: int) -> HttpResponse:
     run, act = _find(request, pk), services.CONTROLS.get(request.POST.get("action", ""))
     if act is None:
         raise Http404
-    try:
+    with saying_refusals(request):
         act(run)
-    except InputError as error:
-        messages.error(request, str(error))
     return redirect(run)
 
 
@@ -54,6 +55,7 @@ def trial(request: HttpRequest, pk: int, number: int) -> HttpResponse:
         "outline": row.as_value().spec.architecture.outline(),
         "drawings": trial_drawings(row),
         "children": row.children.only("run", "number", "parent")[:CHILDREN_LISTED],
+        "members": (exported_model(row.run) or {}).get("members", []),
         "epochs": row.epochs.count(),
     }
     return render(request, "searches/trial.html", context)
@@ -62,11 +64,9 @@ def trial(request: HttpRequest, pk: int, number: int) -> HttpResponse:
 @require_POST
 def train(request: HttpRequest, pk: int, number: int) -> HttpResponse:
     row = get_object_or_404(_find(request, pk).trials, number=number)
-    try:
+    with saying_refusals(request):
         return redirect(services.train_fully(request.user, row))
-    except InputError as error:
-        messages.error(request, str(error))
-        return redirect(row)
+    return redirect(row)
 
 
 def _find(request: HttpRequest, pk: int) -> Run:

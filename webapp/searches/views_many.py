@@ -16,7 +16,7 @@ ROWS = 50
 
 def index(request: HttpRequest) -> HttpResponse:
     runs = Run.objects.visible_to(request.user).select_related("version__dataset", "model")
-    found = RunFilter(request.GET, runs)
+    found = RunFilter(request.GET, runs.select_related("compared_with__version__dataset"))
     context = {
         "form": found.form,
         "runs": Paginator(found.qs, ROWS).get_page(request.GET.get("page")),
@@ -36,6 +36,7 @@ def compare(request: HttpRequest) -> HttpResponse:
         "runs": runs,
         "rows": [list(row.values()) for row in side_by_side.rows(runs)[1:]],
         "query": "&".join(f"run={run.pk}" for run in runs),
+        "file_name": "-".join(["runs", *(str(run.pk) for run in runs)]),
         "same_data": len({run.version_id for run in runs}) == 1,
     }
     return render(request, "searches/compare.html", context)
