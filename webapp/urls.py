@@ -9,12 +9,15 @@ from webapp import views
 from webapp.accounts import views as accounts
 from webapp.accounts import views_admin as admin
 from webapp.accounts import views_projects as projects
+from webapp.accounts import views_sign_in as signing
 from webapp.accounts.api import EventViewSet, ProjectViewSet, TokenViewSet, UserViewSet
 from webapp.accounts.models import Project
 from webapp.common import errors
 from webapp.datasets import views as datasets
+from webapp.datasets import views_viewer as viewer
 from webapp.datasets.api import DatasetViewSet, UploadViewSet
 from webapp.datasets.models import Dataset
+from webapp.housekeeping import history
 from webapp.housekeeping import views as housekeeping
 from webapp.housekeeping.api import ServerView, deletable
 from webapp.predictions import views as predictions
@@ -64,9 +67,9 @@ urlpatterns = [
     path("", views.home, name="home"),
     path("healthz", views.health),
     path("api/v1/", include(api)),
-    path("sign-in/", accounts.sign_in, name="sign-in"),
-    path("sign-in/<int:user_id>/<token>/", accounts.follow_link, name="sign-in-link"),
-    path("sign-out/", accounts.sign_out, name="sign-out"),
+    path("sign-in/", signing.sign_in, name="sign-in"),
+    path("sign-in/<int:user_id>/<token>/", signing.follow_link, name="sign-in-link"),
+    path("sign-out/", signing.sign_out, name="sign-out"),
     path("account/", accounts.account, name="account"),
     path("account/tokens/", accounts.create_token, name="create-token"),
     path("account/tokens/revoke/", accounts.revoke_token, name="revoke-token"),
@@ -83,6 +86,11 @@ urlpatterns = [
     path("datasets/<int:pk>/progress/", datasets.progress, name="dataset-progress"),
     path("datasets/<int:pk>/problems.txt", datasets.problems, name="dataset-problems"),
     path("datasets/<int:pk>/correct/", datasets.correct, name="correct-dataset"),
+    path("datasets/<int:pk>/rename/", datasets.rename, name="rename-dataset"),
+    path("datasets/<int:pk>/control/", datasets.control, name="control-dataset"),
+    path("datasets/<int:pk>/unit/", datasets.declare_unit, name="declare-unit"),
+    path("datasets/<int:pk>/viewer/scans/", viewer.scans, name="viewer-scans"),
+    path("datasets/<int:pk>/viewer/slice/", viewer.slice_values, name="viewer-slice"),
     path("runs/", many.index, name="runs"),
     path("runs/compare/", many.compare, name="compare"),
     path("runs/<int:pk>/describe/", searches.describe, name="describe-run"),
@@ -99,6 +107,7 @@ urlpatterns = [
     path("models/<int:pk>/explain/", predictions.explain, name="explain"),
     path("models/<int:pk>/batches/", predictions.batches, name="batches"),
     path("models/<int:pk>/history/", predictions.history, name="history"),
+    path("models/<int:pk>/history/delete/", history.delete, name="delete-predictions"),
     path("models/<int:pk>/evidence/", results.model_evidence, name="evidence"),
     path("models/<int:pk>/evidence/test/", results.score_test, name="score-test"),
     path("models/<int:pk>/evidence/external/", results.score_external, name="score-external"),
@@ -107,6 +116,7 @@ urlpatterns = [
     path("evaluations/<int:pk>/progress/", results.progress, name="evaluation-progress"),
     path("evaluations/<int:pk>/withdraw/", results.withdraw, name="withdraw-evaluation"),
     path("batches/<int:pk>/", predictions.batch, name="batch"),
+    path("batches/<int:pk>/cancel/", predictions.cancel_batch, name="cancel-batch"),
     *(
         path(
             f"{prefix}/<int:pk>/delete/",

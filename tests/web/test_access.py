@@ -10,7 +10,7 @@ from django.test import Client
 from rest_framework.test import APIClient
 
 from tests.support import TINY
-from tests.web.support import clients, drain, routes, teammate, upload
+from tests.web.support import clients, csv_text, drain, routes, teammate, upload
 from webapp.accounts.models import Event
 from webapp.housekeeping import deleting
 from webapp.searches.models import Run
@@ -25,12 +25,14 @@ PREDICT_ONLY = r"""get\ (api/v1/)?(models|projects)/N/
     | get\ api/v1/projects/N/members/
     | (get|post|patch|delete)\ models/N/(|batches/|history/)
     | post\ (api/v1/)?models/N/(predict|explain|batches)/
+    | post\ models/N/history/delete/
     | (post|patch|delete)\ projects/N/"""
 OWNERS = r"""\w+\ (datasets|runs|batches|projects)/N/delete/
     | get\ api/v1/(datasets|runs|batches|projects|predictions)/N/dependents/
     | delete\ api/v1/(datasets|runs|batches|projects|predictions)/N/
     | (patch|post)\ api/v1/projects/N/(members/)?
     | post\ projects/N/(rename|members)/
+    | post\ (api/v1/)?batches/N/cancel/
     | \w+\ api/v1/(events|uploads)/N/(files/)?"""
 ADMINISTRATORS = r"\w+\ (people|api/v1/users)/.*"
 # Bodies that pass validation, so that the request reaches the check of rights.
@@ -137,7 +139,7 @@ def test_lists_hold_only_what_the_role_may_see(lab):
     }.items():
         api = lab.people[role][1]
         assert [api.get(f"/api/v1/{kind}/").json()["count"] for kind in kinds] == expected, role
-        tables = [api.get(f"/api/v1/{kind}/?format=csv").text for kind in kinds]
+        tables = [csv_text(api.get(f"/api/v1/{kind}/?format=csv")) for kind in kinds]
         assert [max(len(table.splitlines()) - 1, 0) for table in tables] == expected, role
 
 

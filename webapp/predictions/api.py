@@ -1,4 +1,4 @@
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from django.http import HttpResponse
 from django_filters import CharFilter
 from drf_spectacular.utils import extend_schema
@@ -11,11 +11,13 @@ from rest_framework.response import Response
 from nas_engine import NOTICE
 from webapp.accounts.owned import OwnedField, OwnedViewSet
 from webapp.common.api import StrictSerializer
-from webapp.common.downloads import csv_download
+from webapp.common.downloads import csv_download, flattened
 from webapp.common.filters import IdFilter, filters
+from webapp.common.streaming import StreamedTable
 from webapp.common.tags import png_url
 from webapp.datasets.models import Upload
 from webapp.predictions import services
+from webapp.predictions.filters import PredictionFilter
 from webapp.predictions.models import Batch, Prediction
 from webapp.results.api import ModelViewSet
 from webapp.results.models import TrainedModel
@@ -96,16 +98,19 @@ class PredictionBatchSerializer(serializers.ModelSerializer):
         ]
 
 
-class PredictionViewSet(OwnedViewSet):
+class PredictionViewSet(StreamedTable, OwnedViewSet):
     queryset = Prediction.objects.all()
-    filterset_class = filters(
-        "PredictionFilter",
-        model=IdFilter(),
-        batch=IdFilter(),
-        label=CharFilter(),
-        search=CharFilter("file", "icontains"),
-    )
+    filterset_class = PredictionFilter
     serializer_class = PredictionSerializer
+
+    def columns(self, rows: QuerySet) -> list[str]:
+        """All of a model's answers have the same classes, so one answer of each gives them."""
+        newest = rows.order_by().values("model").annotate(newest=Max("pk")).values("newest")
+        samples = self.get_serializer(rows.filter(pk__in=newest), many=True).data
+        every_use = {"used": dict.fromkeys(UsedSerializer().fields)}
+        names = (name for sample in samples for name in flattened(sample | every_use))
+        order = super().columns(rows)
+        return sorted(dict.fromkeys(names), key=lambda name: order.index(name.split(".")[0]))
 
 
 class BatchViewSet(OwnedViewSet):
@@ -118,6 +123,13 @@ class BatchViewSet(OwnedViewSet):
     def csv(self, request: Request, pk: int) -> HttpResponse:
         """A row for each file: its answer, or why it got none."""
         return csv_download(services.batch_csv(self.get_object()), f"mednas-batch-{pk}.csv")
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True)
+    def cancel(self, request: Request, pk: int) -> Response:
+        """End it with no answers, and delete its scans."""
+        services.cancel_batch(self.get_object(), request.user)
+        return self.retrieve(request)
 
 
 class PredictingViewSet(ModelViewSet):

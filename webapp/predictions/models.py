@@ -18,6 +18,10 @@ class Answers(OwnedQuerySet[Any]):
         own = self._in_projects(user, Role.PREDICT) & models.Q(user=user.pk or 0)
         return self.filter(own | self._in_projects(user, Role.MEMBER))
 
+    def deletable_by(self, user: Any) -> Self:
+        """One's own, and for an owner of the project everyone's."""
+        return self.filter(models.Q(user=user.pk or 0) | self._in_projects(user, Role.OWNER))
+
 
 class Batch(Job):
     """Many scans, predicted by a worker. Their files are deleted when it ends."""

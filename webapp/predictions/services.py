@@ -1,7 +1,10 @@
+import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import TemporaryUploadedFile
 from django.db import transaction
 
@@ -14,8 +17,9 @@ from nas_engine.serving.predictor import load_predictor
 from nas_engine.serving.region import Region
 from webapp.accounts.audit import record
 from webapp.accounts.models import Action
-from webapp.datasets import intake
+from webapp.datasets import intake, uploads
 from webapp.datasets.models import Upload
+from webapp.jobs.models import Status
 from webapp.jobs.queueing import enqueue
 from webapp.predictions.models import Batch, Prediction
 from webapp.results.models import TrainedModel
@@ -52,7 +56,7 @@ def start_batch(
     if len({each.name for each in file}) < len(file):
         raise InputError("Two files have the same name. Send their folders as a zip.")
     upload = upload or intake.add_files(Upload.objects.create(user=user), file, [])
-    with transaction.atomic():
+    with uploads.held(upload) as upload:
         batch = model.batches.create(user=user, name=intake.name_of(upload))
         upload.folder.rename(batch.folder)
         upload.delete()
@@ -61,9 +65,24 @@ def start_batch(
     return batch
 
 
+@transaction.atomic
+def cancel_batch(batch: Batch, user: Any) -> None:
+    """Its scans are deleted, and any answers so far, which would be an arbitrary part."""
+    if not Batch.objects.deletable_by(user).filter(pk=batch.pk).exists():
+        raise PermissionDenied("Only an owner of the project can cancel someone else's batch.")
+    batch = Batch.objects.select_for_update().get(pk=batch.pk)
+    if not batch.active:
+        raise InputError(f"This batch is {batch.status}, so it cannot be cancelled.")
+    Batch.objects.filter(pk=batch.pk).update(status=Status.CANCELLED, error="")
+    batch.predictions.all().delete()
+    # A worker that is reading the scans deletes them itself, at its next heartbeat.
+    if batch.status == Status.QUEUED:
+        transaction.on_commit(partial(shutil.rmtree, batch.folder, ignore_errors=True))
+
+
 def batch_csv(batch: Batch) -> str:
     if not batch.done:
-        raise InputError(batch.error or "This batch is not finished yet.")
+        raise InputError(batch.error or f"This batch is {batch.status}, so it has no answers.")
     answers = batch.predictions.values("file", "label", "probabilities", "notes", "used")
     rows = sorted([*answers, *batch.refused, *batch.skipped], key=lambda row: row["file"])
     return answers_csv(batch.model.classes, rows)

@@ -4,16 +4,18 @@ from typing import Any
 
 from django import forms
 from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
+from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from nas_engine.core import limits
 from webapp.accounts.models import Role
-from webapp.common.forms import OptionsForm
+from webapp.common.forms import OptionsForm, saying_refusals
+from webapp.datasets.forms import upload_field
 from webapp.datasets.models import Upload
 from webapp.predictions import services
+from webapp.predictions.filters import PredictionFilter
 from webapp.predictions.models import Batch, Prediction
 from webapp.results.views import find_model
 from webapp.searches.overview import size_rows
@@ -40,7 +42,7 @@ class PredictionForm(OptionsForm):
 class BatchForm(OptionsForm):
     """The page's script sends the files ahead, with a progress bar, and fills in `upload`."""
 
-    upload = forms.ModelChoiceField(Upload.objects.none(), required=False, widget=forms.HiddenInput)
+    upload = upload_field()
     most_bytes = property(lambda self: limits.UPLOAD_BYTES.value)
 
     def __init__(self, user: Any, data: Any) -> None:
@@ -96,9 +98,23 @@ def batch(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "predictions/batch.html", context)
 
 
+@require_POST
+def cancel_batch(request: HttpRequest, pk: int) -> HttpResponse:
+    found = get_object_or_404(Batch.objects.visible_to(request.user), pk=pk)
+    with saying_refusals(request):
+        services.cancel_batch(found, request.user)
+    return redirect(found)
+
+
 def history(request: HttpRequest, pk: int) -> HttpResponse:
     model = find_model(request, pk, Role.PREDICT)
-    context = {"model": model, "page": _page(request, model.predictions.visible_to(request.user))}
+    found = PredictionFilter(request.GET, model.predictions.visible_to(request.user))
+    context = {
+        "model": model,
+        "form": found.form,
+        "page": _page(request, found.qs),
+        "deletable": found.qs.deletable_by(request.user).aggregate(Count("pk"), Max("pk")),
+    }
     return render(request, "predictions/history.html", context)
 
 
