@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test gpu faults installs lint requirements
+.PHONY: install demo test gpu faults installs firefox lint requirements
 
 install: .venv/installed
 
@@ -19,7 +19,7 @@ gpu:
 	$(PYTHON) -m benchmarks.training_speed
 	$(PYTHON) -m benchmarks.paper_time
 
-faults installs: .venv/installed-dev
+faults installs firefox: .venv/installed-dev
 	$(BIN)/pytest -m $@
 
 lint: .venv/installed-dev
