@@ -64,7 +64,9 @@ def best_by_time(runs: list[tuple[str, list[Node]]], measure: str) -> style.Figu
         line = _steps(escape(_shortened(name)), list(zip(minutes, leaders, strict=True)), colour)
         traces.append(line | {"mode": "lines" if len(scored) > 30 else "lines+markers"})
     yaxis = style.axis(f"Validation {MEASURES[measure]}")
-    return style.figure(traces, style.axis("Minutes of training"), yaxis)
+    drawn = style.figure(traces, style.axis("Minutes of training"), yaxis)
+    # Each run may take a line of the legend, which must not squeeze the curves.
+    return drawn | {"height": 250 + 20 * len(traces)}
 
 
 def _shortened(name: str) -> str:

@@ -92,7 +92,7 @@ class CorrectionForm(ImportForm):
         if not doubtful or self.cleaned_data["new_sheet"]:
             return renames
         changes = some(f"{old} → {renames[old] or 'left out'}" for old in doubtful)
-        question = f"These changes were made for labels from elsewhere: {changes}. Do they apply?"
+        question = f"The labels' source has changed since these were made: {changes}. Keep them?"
         choices = {"keep": "Keep them, and import", "drop": "Drop them, and import"}
         if self.answer_to(question, choices) == "keep":
             return renames

@@ -74,7 +74,7 @@ class UploadForm(ImportForm):
         self.most_bytes = limits.UPLOAD_BYTES.value
 
     def clean_file(self) -> Any:
-        if self.files and len(self.files.getlist("file")) > 1:  # type: ignore[attr-defined]
+        if self.files and len(self.files.getlist("file")) > 1:
             raise forms.ValidationError("Without JavaScript, only one file can be sent. Zip them.")
         return self.cleaned_data["file"]
 

@@ -22,7 +22,6 @@ RESULTS = {
 
 def chosen_runs(user: Any, ids: Sequence[int]) -> list[Run]:
     runs = Run.objects.visible_to(user).select_related("version__dataset", "model")
-    runs = runs.select_related("compared_with__version__dataset")
     if not 2 <= len(set(ids)) <= MOST_RUNS:
         raise InputError(f"Choose 2 to {MOST_RUNS} searches to compare.")
     if missing := set(ids) - (found := runs.in_bulk(ids)).keys():
@@ -35,7 +34,7 @@ def rows(runs: list[Run]) -> list[dict[str, Any]]:
     models = [exported_model(run) or {} for run in runs]
     found: dict[str, list[Any]] = {
         "Name": [run.name for run in runs],
-        "Baseline of": [run.compared_with and run.compared_with.numbered_name for run in runs],
+        "Baseline of": [run.compared_with_id and f"#{run.compared_with_id}" for run in runs],
         "Dataset": [str(run.version) for run in runs],
         "Status": [run.status + ", stopped early" * run.stopped for run in runs],
         "Comment": [run.comment for run in runs],
