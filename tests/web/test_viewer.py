@@ -16,7 +16,7 @@ from tests.answers.cohorts import VOLUME
 from tests.data import samples
 from tests.web.cohorts import MASK, as_zip, known_values, known_volumes
 from tests.web.support import upload
-from webapp.datasets import decoded, viewer, views_viewer
+from webapp.datasets import decoded, previews, viewer, views_viewer
 from webapp.datasets.models import Dataset, DatasetVersion
 
 AXES = ("axial", "coronal", "sagittal")
@@ -135,3 +135,12 @@ def test_a_slice_of_a_whole_body_ct_is_quick_and_small(ask, api, monkeypatch):
     dataset = Dataset.objects.get()
     api.delete(f"/api/v1/datasets/{dataset.pk}/")
     assert not dataset.folder.exists()
+
+
+def test_the_preview_decodes_again_only_for_other_images(ask, pages, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(previews, "preview", lambda *given: drawn.append(given[2].crop) or [])
+    form = {"dataset": Dataset.objects.get().pk, "preset": "auto", "image_size": 16}
+    for change in ({"crop": "none"}, {"crop": "none", "minutes": 3}, {"crop": "mask"}):
+        pages.get("/runs/new/preview/", form | change)
+    assert drawn == ["none", "mask"]

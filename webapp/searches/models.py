@@ -13,7 +13,7 @@ from nas_engine.search.workspace import Workspace
 from nas_engine.settings import config
 from webapp.accounts.models import OwnedQuerySet, Role
 from webapp.datasets.models import DatasetVersion
-from webapp.jobs.models import UNFINISHED, Job, Tracked
+from webapp.jobs.models import Job, Tracked
 from webapp.searches.names import as_pattern, filled_in
 
 
@@ -72,10 +72,6 @@ class Run(Tracked):
     @property
     def whose(self) -> str:
         return f", baseline of #{self.compared_with_id}" if self.compared_with_id else ""
-
-    @property
-    def is_unfinished(self) -> bool:
-        return self.status in UNFINISHED
 
     def name_for(self, user: Any) -> str:
         is_member = self.version.dataset.project.role_of(user) in (Role.OWNER, Role.MEMBER)

@@ -1,13 +1,16 @@
 """What people do with runs: start, pause, resume, stop, cancel."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from itertools import chain, count
+from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
 from nas_engine.core.errors import InputError
 from nas_engine.core.validation import SettingError, validate
+from nas_engine.data.options import Preprocessing
 from nas_engine.data.preparing.fitting import fit_framing, images_per_scan
 from nas_engine.runs.life import AFTERWARDS
 from nas_engine.search import estimate
@@ -18,7 +21,7 @@ from nas_engine.settings.config import Settings
 from nas_engine.settings.presets import changed, resolve
 from nas_engine.spaces.baselines import title
 from webapp.datasets import previews
-from webapp.datasets.models import Dataset, DatasetVersion
+from webapp.datasets.models import Dataset, DatasetVersion, load_manifest
 from webapp.datasets.services import ready_version
 from webapp.jobs.models import ACTIVE, UNFINISHED, Status
 from webapp.jobs.queueing import enqueue
@@ -49,7 +52,16 @@ def estimate_seconds(version: DatasetVersion, settings: Settings) -> float:
 
 def preview(version: DatasetVersion, settings: Settings) -> list[tuple[str, bytes]]:
     """A caption and a PNG for a few training images, as the network would get them."""
-    return previews.preview(version.dataset.source, version.manifest(), settings)
+    choices = Preprocessing(
+        **{name: getattr(settings, name) for name in Preprocessing.model_fields}
+    )
+    return _preview(version.dataset.source, version.manifest_path, choices)
+
+
+@lru_cache(maxsize=16)
+def _preview(source: Path, manifest: Path, choices: Preprocessing) -> list[tuple[str, bytes]]:
+    """Each visit to a dataset's page, and each change in the form, would decode the scans again."""
+    return previews.preview(source, load_manifest(manifest), choices)
 
 
 def start_run(

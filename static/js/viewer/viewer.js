@@ -14,7 +14,7 @@ const kept = JSON.parse(sessionStorage.getItem(memory)) ?? {};
 const keptFields = [search, label, split, axis, outline, zoom, opacity];
 const property = (field) => (field.type === "checkbox" ? "checked" : "value");
 let page = 1;
-let wantedSlice = ""; // empty lets the server choose the most telling one
+let wantedSlice = kept.slice ?? ""; // empty lets the server choose the most telling one
 let listing = null; // cancels the request for the list
 let isFetching = false;
 let shownAddress = null;
@@ -22,8 +22,8 @@ let shownAddress = null;
 const address = (route, query) => `${route}?${new URLSearchParams({ version, ...query })}`;
 const wantedAddress = () => scan.value && address(form.dataset.slices, { scan: scan.value, axis: axis.value, slice: wantedSlice });
 
-// `choose` picks the place in the new list of the scan to show.
-async function list(wantedPage, choose = () => 0, firstSlice = "") {
+// The chosen scan stays if the new list has it. Otherwise the one at `place` is shown.
+async function list(wantedPage, place = 0) {
   listing?.abort();
   const { signal } = (listing = new AbortController());
   const query = { search: search.value, label: label.value, split: split.value, page: wantedPage };
@@ -35,12 +35,13 @@ async function list(wantedPage, choose = () => 0, firstSlice = "") {
     return;
   }
   page = found.page;
+  const chosen = scan.length ? scan.value : kept.scan;
   scan.replaceChildren(...found.scans.map((each) => Object.assign(new Option(shortened(each), each.number), { title: each.file })));
-  scan.selectedIndex = choose(found.scans);
+  scan.value = (found.scans.find(({ number }) => String(number) === chosen) ?? found.scans.at(place))?.number;
   const [first, last, count] = [found.first, found.first + found.scans.length - 1, found.count].map((each) => each.toLocaleString("en"));
   document.getElementById("listed").textContent = found.pages > 1 ? `${first} to ${last} of ${count}` : `${count} found`;
   [earlier.hidden, later.hidden] = [page === 1, page === found.pages];
-  changeScan(scan.value === kept.scan ? firstSlice : "");
+  changeScan(scan.value === chosen ? wantedSlice : "");
 }
 
 // Paths differ at their ends, which a narrow list would cut off.
@@ -98,7 +99,7 @@ function moveScan(steps) {
   if (place >= 0 && place < scan.length) {
     scan.selectedIndex = place;
     changeScan();
-  } else if (place < 0 && !earlier.hidden) list(page - 1, (scans) => scans.length - 1);
+  } else if (place < 0 && !earlier.hidden) list(page - 1, -1);
   else if (place >= 0 && !later.hidden) list(page + 1);
 }
 
@@ -139,5 +140,4 @@ function turnWheel(event) {
 if (hasSlices) screen.addEventListener("wheel", turnWheel, { passive: false });
 
 for (const field of kept.fields ? keptFields : []) field[property(field)] = kept.fields[field.name];
-const keptPlace = (scans) => scans.findIndex(({ number }) => String(number) === kept.scan);
-list(kept.page ?? 1, (scans) => Math.max(keptPlace(scans), 0), kept.slice);
+list(kept.page ?? 1);
