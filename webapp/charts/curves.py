@@ -61,10 +61,17 @@ def best_by_time(runs: list[tuple[str, list[Node]]], measure: str) -> style.Figu
         scored = comparable(nodes)
         minutes = accumulate((node.outcome or {})["seconds"] / 60 for node in scored)
         leaders = (node.val[measure] for node in accumulate(scored, _better))
-        line = _steps(escape(name[:40]), list(zip(minutes, leaders, strict=True)), colour)
+        line = _steps(escape(_shortened(name)), list(zip(minutes, leaders, strict=True)), colour)
         traces.append(line | {"mode": "lines" if len(scored) > 30 else "lines+markers"})
     yaxis = style.axis(f"Validation {MEASURES[measure]}")
-    return style.figure(traces, style.axis("Minutes of training"), yaxis)
+    drawn = style.figure(traces, style.axis("Minutes of training"), yaxis)
+    # Each run may take a line of the legend, which must not squeeze the curves.
+    return drawn | {"height": 250 + 20 * len(traces)}
+
+
+def _shortened(name: str) -> str:
+    """Runs are told apart by the two ends of their names."""
+    return name if len(name) <= 44 else f"{name[:22]}…{name[-21:]}"
 
 
 def _better(kept: Node, node: Node) -> Node:

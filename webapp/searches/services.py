@@ -1,12 +1,16 @@
 """What people do with runs: start, pause, resume, stop, cancel."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
+from itertools import chain, count
+from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
 from nas_engine.core.errors import InputError
 from nas_engine.core.validation import SettingError, validate
+from nas_engine.data.options import Preprocessing
 from nas_engine.data.preparing.fitting import fit_framing, images_per_scan
 from nas_engine.runs.life import AFTERWARDS
 from nas_engine.search import estimate
@@ -17,7 +21,7 @@ from nas_engine.settings.config import Settings
 from nas_engine.settings.presets import changed, resolve
 from nas_engine.spaces.baselines import title
 from webapp.datasets import previews
-from webapp.datasets.models import Dataset, DatasetVersion
+from webapp.datasets.models import Dataset, DatasetVersion, load_manifest
 from webapp.datasets.services import ready_version
 from webapp.jobs.models import ACTIVE, UNFINISHED, Status
 from webapp.jobs.queueing import enqueue
@@ -48,17 +52,37 @@ def estimate_seconds(version: DatasetVersion, settings: Settings) -> float:
 
 def preview(version: DatasetVersion, settings: Settings) -> list[tuple[str, bytes]]:
     """A caption and a PNG for a few training images, as the network would get them."""
-    return previews.preview(version.dataset.source, version.manifest(), settings)
+    choices = Preprocessing(
+        **{name: getattr(settings, name) for name in Preprocessing.model_fields}
+    )
+    return _preview(version.dataset.source, version.manifest_path, choices)
+
+
+@lru_cache(maxsize=16)
+def _preview(source: Path, manifest: Path, choices: Preprocessing) -> list[tuple[str, bytes]]:
+    """Each visit to a dataset's page, and each change in the form, would decode the scans again."""
+    return previews.preview(source, load_manifest(manifest), choices)
 
 
 def start_run(
-    user: Any, dataset: Dataset, preset: str, overrides: Mapping[str, Any], name: str = ""
+    user: Any,
+    dataset: Dataset,
+    preset: str,
+    overrides: Mapping[str, Any],
+    name: str = "",
+    version: int | None = None,
 ) -> Run:
-    return _start(user, ready_version(dataset), preset, overrides, name)
+    return _start(user, ready_version(dataset, version), preset, overrides, name)
 
 
-def clone_run(user: Any, run: Run, changes: Mapping[str, Any], name: str = "") -> Run:
-    return _start(user, run.version, run.preset, changed(run.overrides, changes), name, run.origin)
+def clone_run(
+    user: Any, run: Run, changes: Mapping[str, Any], name: str = "", version: int | None = None
+) -> Run:
+    """On the same version of its dataset, unless another is named."""
+    chosen = ready_version(run.version.dataset, version or run.version.number)
+    if run.origin and chosen != run.version:
+        raise InputError("This network was found on its own version, and may not fit another.")
+    return _start(user, chosen, run.preset, changed(run.overrides, changes), name, run.origin)
 
 
 def train_fully(user: Any, trial: Trial) -> Run:
@@ -72,7 +96,7 @@ def train_fully(user: Any, trial: Trial) -> Run:
         "flips": (run.trials.last() or trial).as_value().spec.flips(settings),
         **trial.as_value().spec.changed_settings(),
     }
-    name = f"{trial} of {run.name_pattern}"
+    name = _unused(f"{trial} of {run.name_pattern}", run.version)
     return _start(user, run.version, run.preset, overrides, name, trial)
 
 
@@ -106,7 +130,7 @@ def stop(run: Run) -> None:
     _require(locked(run), UNFINISHED, "stopped")
     if not (run.workspace.holds_training() or run.trials.filter(status=Status.RUNNING).exists()):
         raise InputError("No trial has trained yet, so there is nothing to keep. Cancel instead.")
-    Run.objects.filter(pk=run.pk).update(stopping=True, status=Status.RUNNING)
+    Run.objects.filter(pk=run.pk).update(stopping=True, stopped=True, status=Status.RUNNING)
     waiting = run.trials.filter(status__in=[Status.QUEUED, Status.PAUSED])
     # One that was interrupted has a checkpoint, which is worth keeping.
     waiting.filter(attempt=0).update(status=Status.CANCELLED)
@@ -161,9 +185,17 @@ def _start(
     settings = settings_for(version, preset, overrides)
     what = title(settings.model) if settings.model else preset
     run = Run(user=user, version=version, preset=preset, origin=origin)
-    run.name = name or f"{DATASET}, {what}"
+    run.name = name or _unused(f"{DATASET}, {what}", version)
     run.overrides = dict(overrides)
     return begin(run, settings)
+
+
+def _unused(pattern: str, version: DatasetVersion) -> str:
+    """With "(2)" or the like added, if another run on that dataset has this name."""
+    others = Run.objects.filter(version__dataset=version.dataset_id)
+    taken = set(others.values_list("name_pattern", flat=True))
+    names = chain([pattern], (f"{pattern} ({number})" for number in count(2)))
+    return next(name for name in names if name not in taken)
 
 
 def _require(run: Run, statuses: Any, verb: str) -> None:
