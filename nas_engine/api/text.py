@@ -11,7 +11,7 @@ from nas_engine.core.wording import counted
 from nas_engine.evidence.thresholds import CHANGED_LATE
 from nas_engine.spaces.baselines import size_table
 from nas_engine.tasks.metrics import METRICS, in_sentence
-from nas_engine.tasks.registry import TASKS
+from nas_engine.tasks.registry import quoted_scores
 
 if TYPE_CHECKING:
     from nas_engine.evidence.overview import ScoredSet
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 def run_lines(result: dict[str, Any], model: Path, evaluate: str) -> Iterator[str]:
     """`evaluate` is how the reader asks for an evaluation."""
     splits = ["val", "test"] if "test" in result else ["val"]
-    task = result.get("task", "classes")
-    shown = ("auc", "accuracy") if task == "classes" else TASKS[task].headline
+    shown = quoted_scores(result.get("task", "classes"))
     scores = [(split, name) for split in splits for name in shown]
     rows = [["network", "parameters", *(" ".join(column) for column in scores), "seconds"]]
     trained = [{"title": "This model", **result}, *result["comparisons"]]

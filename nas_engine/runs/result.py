@@ -9,7 +9,7 @@ from nas_engine.evidence.study import Study
 from nas_engine.evidence.thresholds import late_change
 from nas_engine.runs.folder import RunFolder
 from nas_engine.search.weights import weights_notes
-from nas_engine.search.winners import failure_notes, shortfalls, spreads
+from nas_engine.search.winners import failure_notes, fold_notes, has_every_fold, shortfalls, spreads
 from nas_engine.serving.card import ModelCard
 from nas_engine.spaces.baselines import reference_sizes
 from nas_engine.tasks.metrics import squared_errors
@@ -20,6 +20,7 @@ def write_result(folder: RunFolder) -> None:
     errors = [trial.error for trial in history if trial.status == "failed"]
     notes = failure_notes(errors, len(history)) + shortfalls(record.settings, history)
     notes += weights_notes(record.settings)
+    notes += fold_notes(record.settings, has_every_fold(record.settings, history))
     problem = record.problem
     result = {
         "notice": NOTICE,

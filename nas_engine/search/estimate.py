@@ -47,6 +47,12 @@ def measured_speed(trials: Iterable[Trial]) -> float | None:
 
 def planned_epochs(settings: Settings) -> float:
     """Of a run that counts bound, as passes over all of the training data."""
+    return (1 + fold_count(settings)) * _epochs_of_one_search(
+        share_of_one_search(settings, 0, None)
+    )
+
+
+def _epochs_of_one_search(settings: Settings) -> float:
     final = settings.final_epochs or 1
     if settings.model:
         return final * (settings.repeats + settings.retrains)

@@ -72,8 +72,6 @@ def weights_needed(settings: Settings, history: Sequence[Trial]) -> set[int]:
 
 def shortfalls(settings: Settings, history: Sequence[Trial]) -> list[str]:
     """What a finished run's user should know about a time budget that was too small."""
-    if not has_every_fold(settings, history):
-        return ["Some fold got no final training, so there are no cross-validated results."]
     bred = any(trial.spec.role.is_candidate and trial.spec.parent is not None for trial in history)
     climbs = strategy_of(settings).breeds and not (
         settings.model or settings.trunks or settings.whole_scans
@@ -81,6 +79,12 @@ def shortfalls(settings: Settings, history: Sequence[Trial]) -> list[str]:
     if bred or not (settings.minutes and climbs):
         return []
     return ["No offspring were tried before the search ended. Allow more time or fewer repeats."]
+
+
+def fold_notes(settings: Settings, were_scored: bool) -> list[str]:
+    if were_scored or not settings.folds:
+        return []
+    return ["Some fold got no final training, so there are no cross-validated results."]
 
 
 def failure_notes(errors: Sequence[str], trials: int) -> list[str]:

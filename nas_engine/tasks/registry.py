@@ -21,3 +21,8 @@ TASKS: dict[TaskName, type[Task[Any]]] = {
 def task_for(names: Sequence[str], target: Target | None = None) -> Task[Any]:
     target = target or Target()
     return TASKS[target.task](list(names), target)
+
+
+def quoted_scores(task: TaskName) -> tuple[str, str]:
+    """The two that tables of trials and models show."""
+    return ("auc", "accuracy") if task == "classes" else TASKS[task].headline

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf, isfinite
+from math import inf, isfinite, prod
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -27,6 +27,7 @@ from nas_engine.training.validation import validation_probabilities
 CHECKPOINT_SECONDS = 10
 # Of its sides, and of its time. Sides are a multiple of what a trunk shrinks them by.
 SMALLER, SMALLER_UNTIL, TRUNK_STRIDE = 2 / 3, 0.6, 16
+LEAST_PIXELS_TO_SHRINK = 96**2
 DIVERGED = "It diverged: the loss is no longer a number. Try a lower learning rate."
 
 
@@ -135,7 +136,8 @@ class Loop:
         """A pretrained start that is short of time sees more images by starting on small ones."""
         by_epochs, by_time = self._by_epochs_and_time(steps)
         net = self.spec.architecture
-        if not (self.spec.role.is_finalist and net.settles and by_epochs < by_time < SMALLER_UNTIL):
+        may_shrink = net.settles and prod(net.sides[-2:]) >= LEAST_PIXELS_TO_SHRINK
+        if not (self.spec.role.is_finalist and may_shrink and by_epochs < by_time < SMALLER_UNTIL):
             return images
         sides = (TRUNK_STRIDE * round(SMALLER * side / TRUNK_STRIDE) for side in net.sides[-2:])
         return channels_last(resized(images, (*net.sides[:-2], *sides)))

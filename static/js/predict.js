@@ -8,7 +8,8 @@ const result = document.getElementById("answer");
 const cleared = document.getElementById("cleared");
 const fileName = document.getElementById("chosen");
 const prompt = fileName.textContent;
-const scanFields = [...form.querySelectorAll(".fields input")]; // mask, structure, box, slices
+const scanFields = [...form.querySelectorAll(".fields input")]; // mask, structure, box, slices, anyway
+const isTick = (field) => field.type === "checkbox";
 let asking = null; // cancels the requests for the form as it stands; null until it is sent
 let hadScan = false;
 
@@ -18,15 +19,15 @@ function forget() {
   asking?.abort();
   asking = null;
   cleared.hidden = true;
-  fileName.textContent = form.elements.file.files[0]?.name ?? prompt;
+  fileName.textContent = [...form.elements.file.files].map((file) => file.name).join(", ") || prompt;
   showTemplate(result, "no-answer");
 }
 
 // What came with the last scan is that patient's. A mask chosen ahead of the first scan stays.
 function beginScan() {
-  const stale = hadScan ? scanFields.filter((field) => field.value) : [];
-  for (const field of stale) field.value = "";
-  const names = new Intl.ListFormat("en").format(stale.map((field) => field.name));
+  const stale = hadScan ? scanFields.filter((field) => (isTick(field) ? field.checked : field.value)) : [];
+  for (const field of stale) Object.assign(field, isTick(field) ? { checked: false } : { value: "" });
+  const names = new Intl.ListFormat("en").format(stale.map((field) => (isTick(field) ? "“Answer anyway”" : field.name)));
   Object.assign(cleared, { textContent: `Cleared the last scan’s ${names}.`, hidden: !stale.length });
   hadScan = true;
   if ("atOnce" in form.dataset && form.elements.file.value) form.requestSubmit();

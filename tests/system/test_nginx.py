@@ -50,7 +50,9 @@ def test_the_documented_block_serves_pages_and_uploads_over_tls(serve, tmp_path)
 
     with nginx(tmp_path, port, (server.home / "address").read_text()) as proxy:
         link = re.search(r"https://\S+", server.mednas("adduser", "researcher"))[0]
-        page = browser.get(link)
+        browser.get(link)
+        token = {"csrfmiddlewaretoken": browser.cookies["mednas_csrf"]}
+        page = browser.post(link, token, headers={"Origin": proxy.url})
         assert page.ok and page.url.startswith(proxy.url) and "sign-in" not in page.url
         assert page.headers["Strict-Transport-Security"]
         assert len(browser.cookies) == 2 and all(cookie.secure for cookie in browser.cookies)

@@ -104,6 +104,8 @@ def test_a_client_is_told_to_continue_only_once_it_is_admitted(server, token, st
 def test_files_are_taken_with_a_token_or_a_session(server):
     browser = requests.Session()
     browser.get(server.sign_in_link, timeout=20)
+    token = {"csrfmiddlewaretoken": browser.cookies["mednas_csrf"]}
+    browser.post(server.sign_in_link, token, timeout=20)
     browser.headers["X-CSRFToken"] = browser.cookies["mednas_csrf"]
     for client in (server.session, browser):
         reply = client.post(server.link + UPLOADS, files={"file": bytes(5 * 10**6)}, timeout=20)

@@ -10,7 +10,8 @@ from webapp.charts.nodes import MEASURES, Node, comparable, measure_of
 
 def by_iteration(nodes: list[Node], measure: str, by_trial: bool) -> style.Figure:
     """Every candidate's score or parameters, and those of the one favoured up to each point."""
-    scored, is_size = comparable(nodes), measure == "parameters"
+    is_size = measure == "parameters"
+    scored = [node for node in comparable(nodes) if is_size or node.val[measure] is not None]
     first_trials = {node.repeat: node.number for node in reversed(scored)}
 
     def step(node: Node) -> int:

@@ -30,7 +30,7 @@ def figure(
     places, roomy = tree.lay_out(visible), len(visible) <= MOST_LABELLED
     size, scored = 14 if roomy else 6, [node for node in visible if node.val]
     line = list({n.number: n for winner in winners for n in tree.ancestry(nodes, winner)}.values())
-    has_rivals = any(node.parent is None and node.changes for node in visible)
+    has_rivals = any(node.parent is None and (node.changes or node.of_fold) for node in visible)
     labelled = [node for node in visible if roomy and (has_rivals or node.parent is not None)]
     labels = _labels(labelled, places)
     # A start's name stands where an edge would lead to it.
@@ -85,7 +85,7 @@ def _labels(nodes: list[Node], places: tree.Places) -> dict[str, Any]:
 
     def label(node: Node) -> str:
         first = ", ".join(map(short, node.changes[:2])) + " …" * (len(node.changes) > 2)
-        return escape(first or node.role.title)
+        return escape(node.of_fold * (node.parent is None) + (first or node.role.title))
 
     def place(node: Node) -> tuple[float, float]:
         column, row = places[node.number]

@@ -1,12 +1,15 @@
 """A network as boxes and wires, with what differs from its parent marked. A template draws it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from nas_engine.core.wording import counted
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.cells import INPUTS, Cell, CellNet, unused_states
-from nas_engine.spaces.layers import Conv, Layer, LayerNet, Merge, Sequence, walk
+from nas_engine.spaces.layers import Conv, Layer, LayerNet, Merge, Sequence, cube, walk
+from nas_engine.spaces.pooled import FEATURES, PooledNet
 from nas_engine.spaces.trunks import TrunkNet
+from nas_engine.spaces.values import Shape
 
 # A box's middle, in lanes across and rows down.
 Point = tuple[float, float]
@@ -44,8 +47,29 @@ class Drawing:
 
 def drawings(net: Architecture, parent: Architecture | None) -> list[Drawing]:
     """A family without a drawing has only its outline."""
-    draw = {"layers": _layered, "cells": _cells, "trunk": _trunk}.get(net.kind)
+    draw = {"layers": _layered, "cells": _cells, "trunk": _trunk, "pooled": _pooled}.get(net.kind)
     return draw(net, parent if parent and parent.kind == net.kind else net) if draw else []  # type: ignore[operator]
+
+
+def _pooled(net: PooledNet, parent: PooledNet) -> list[Drawing]:
+    pooling, each = Drawing("The whole scan"), f"{FEATURES} features"
+    boxes: list[Box] = [
+        ("end", "scan", _size(net.input, net.slices), net.slices != parent.slices),
+        ("conv", "each slice, in 2D", f"{net.slices} × {each}", False),
+        ("plain", "attention", f"over slices: {each}", False),
+        ("end", "dense", _outputs(net), False),
+    ]
+    for pair in pairwise(pooling.box((0, row), *words) for row, words in enumerate(boxes)):
+        pooling.wire(*pair)
+    return [pooling, *(replace(d, title="Each slice") for d in drawings(net.each, parent.each))]
+
+
+def _size(shape: Shape, slices: int | None = None) -> str:
+    return " × ".join(str(side) for side in (shape.channels, slices, *shape[1:]) if side)
+
+
+def _outputs(net: Architecture) -> str:
+    return counted(net.classes, "output")
 
 
 def _cells(net: CellNet, parent: CellNet) -> list[Drawing]:
@@ -65,12 +89,12 @@ def _lanes(layers: Sequence) -> int:
 
 
 def _trunk(net: TrunkNet, parent: TrunkNet) -> list[Drawing]:
-    maps = "{} × {} × {}".format(*net.top.input)
+    maps = _size(net.top.input)
     return _layered(
         net.top,
         parent.top,
         [
-            ("end", "image", "{} × {} × {}".format(*net.input), net.input != parent.input),
+            ("end", "image", _size(net.input), net.input != parent.input),
             ("conv", net.trunk.title, f"{net.trunk.trained_on} weights", False),
             ("conv", f"its first {net.blocks} blocks", maps, net.blocks != parent.blocks),
         ],
@@ -78,13 +102,15 @@ def _trunk(net: TrunkNet, parent: TrunkNet) -> list[Drawing]:
 
 
 def _layered(net: LayerNet, parent: LayerNet, above: list[Box] | None = None) -> list[Drawing]:
-    drawing, shapes = Drawing("Layers"), net.shapes()
+    drawing, shapes, depths = Drawing("Layers"), net.shapes(), net.depths()
     before = {layer.id: layer for layer in walk(parent.body)}
 
     def box(layer: Layer, at: Point) -> Point:
-        size = "{} × {} × {}".format(*shapes[layer.id][1])
+        size = _size(shapes[layer.id][1], net.slices and depths[layer.id])
         if isinstance(layer, Conv):
-            name = f"{layer.id}: {layer.kernel}×{layer.kernel}" + ", strided" * (layer.stride > 1)
+            name = f"{layer.id}: {cube(layer.kernel, net.dimensions)}" + ", strided" * (
+                layer.stride > 1
+            )
             return drawing.box(at, "conv", name, size, before.get(layer.id) != layer)
         does = {"pool": "maximum", "add": "mean", "concat": "joined"}[layer.kind]
         return drawing.box(at, "plain", f"{layer.id}: {does}", size, layer.id not in before)
@@ -103,11 +129,13 @@ def _layered(net: LayerNet, parent: LayerNet, above: list[Box] | None = None) ->
         return last
 
     middle = (_lanes(net.body) - 1) / 2
-    above = above or [("end", "image", "{} × {} × {}".format(*net.input), False)]
+    above = above or [
+        ("end", "scan" if net.slices else "image", _size(net.input, net.slices), False)
+    ]
     points = [drawing.box((middle, row), *words) for row, words in enumerate(above)]
     for pair in pairwise(points):
         drawing.wire(*pair)
-    last, classes = stack(net.body, middle, points[-1]), f"{net.classes} classes"
+    last, classes = stack(net.body, middle, points[-1]), _outputs(net)
     head = drawing.box(
         (middle, last[1] + 1), "end", f"{net.head}, dense", classes, net.head != parent.head
     )

@@ -22,6 +22,7 @@ class Node:
     status: str
     outcome: dict[str, Any] | None
     select_by: str
+    fold: int | None = None
 
     @property
     def role(self) -> Stage:
@@ -51,18 +52,22 @@ class Node:
             return ", ".join(self.changes) or self.role.title
         return "random network" if self.parent is None else "unchanged, trained on"
 
+    @property
+    def of_fold(self) -> str:
+        return "" if self.fold is None else f"fold {self.fold + 1}: "
+
     def hover(self) -> str:
         """Plotly reads this as HTML."""
         result = self.status
         if self.outcome:
             scores = (f"{title} {self.val[n]:.3f}" for n, title in MEASURES.items() if self.val[n])
             result = f"{', '.join(scores)}<br>{self.parameters:,} parameters"
-        return f"<b>Trial {self.number}</b>: {escape(self.description)}<br>{result}"
+        return f"<b>Trial {self.number}</b>: {self.of_fold}{escape(self.description)}<br>{result}"
 
 
 def comparable(nodes: list[Node]) -> list[Node]:
     """Those with a score on the run's own validation split."""
-    return [node for node in nodes if node.val and not node.role.has_own_split]
+    return [n for n in nodes if n.val and n.fold is None and not n.role.has_own_split]
 
 
 def measure_of(nodes: list[Node]) -> str:

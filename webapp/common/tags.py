@@ -100,3 +100,9 @@ def page_url(context: template.Context, key: str, number: int) -> str:
     query = context["request"].GET.copy()
     query[key] = number
     return f"?{query.urlencode()}"
+
+
+@register.filter
+def val(scores: Any, name: str) -> Any:
+    """One of a model's validation scores, or of a trial's."""
+    return (scores or {}).get(f"val_{name}", (scores or {}).get(name))

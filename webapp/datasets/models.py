@@ -153,6 +153,6 @@ class DatasetVersion(Job):
 
     def store_path(self, preprocessing: Preprocessing) -> Path:
         """Runs that prepare the images alike share one store."""
-        recipe = preprocessing.model_dump_json(include=set(Preprocessing.model_fields))
+        recipe = preprocessing.store_key()
         name = f"{self.number}-{sha256(recipe.encode()).hexdigest()[:16]}"
         return self.dataset.folder / "prepared" / name

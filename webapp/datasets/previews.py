@@ -1,6 +1,7 @@
 """Pictures for the dataset page. They are drawn from pixels, so they carry no header or EXIF."""
 
 import itertools
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from nas_engine.data.preparing.framing import Framing, Loaded
 from nas_engine.data.readers.reading import open_source
 from nas_engine.data.readers.scan import VIEW_AXES
 from nas_engine.data.viewing.planes import Planes
-from nas_engine.serving.pictures import as_picture, as_png, displayable
+from nas_engine.serving.pictures import as_picture, as_png, displayable, side_by_side
 
 _UNCHOSEN_SIDE = 128
 _SLICE_SIDE = 384
@@ -39,7 +40,9 @@ def preview(
 
         shown = [_middle(loaded) for loaded in in_parallel(render, cases, framing.volumes)]
     # One brightness scale for all, as in training, so that patients can be compared.
-    images = displayable(np.stack([image for image, _ in shown]))
+    images = (side_by_side if framing.has_several_kinds else displayable)(
+        np.stack([image for image, _ in shown])
+    )
     return [
         (f"{case.label}: {case.file}{suffix}", as_png(as_picture(image)))
         for case, image, (_, suffix) in zip(cases, images, shown, strict=True)
@@ -63,16 +66,18 @@ def slice_picture(planes: Planes, axis: Axis, number: int) -> bytes:
 
 
 def _sample(manifest: Manifest, framing: Framing, count: int) -> list[Case]:
-    by_class: dict[str, list[Case]] = {name: [] for name in manifest.classes}
-    for case in manifest.cases:
-        if case.split == "train" and not lacks(case, framing):
-            by_class[case.label].append(case)
-    spread = [cases[:: max(1, len(cases) // max(1, count))] for cases in by_class.values()]
+    cases = [case for case in manifest.cases if case.split == "train" and not lacks(case, framing)]
+    task, heaps = manifest.task, defaultdict(list)
+    strata = task.strata(task.encoded([case.label for case in cases])) if cases else ()
+    for case, stratum in zip(cases, strata, strict=True):
+        heaps[stratum].append(case)
+    spread = [heap[:: max(1, len(heap) // max(1, count))] for _, heap in sorted(heaps.items())]
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(*spread))
     return list(itertools.islice(filter(None, in_turn), count))
 
 
 def _middle(loaded: Loaded) -> tuple[np.ndarray, str]:
-    middle, numbers = len(loaded.images) // 2, loaded.slice_numbers
+    planes, numbers = loaded.planes()
+    middle = len(planes) // 2
     suffix = f", slice {numbers[middle]} (of {numbers[0]} to {numbers[-1]})" if numbers else ""
-    return loaded.images[middle].copy(), suffix
+    return planes[middle].copy(), suffix

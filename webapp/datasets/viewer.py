@@ -22,11 +22,11 @@ def matching(
     version: DatasetVersion, search: str = "", label: str = "", split: str = ""
 ) -> list[tuple[int, Case]]:
     """With their numbers. Each word of `search` must be in the file's name or the patient's id."""
-    words = search.casefold().split()
+    words, task = search.casefold().split(), version.manifest().task
     return [
         (number, case)
         for number, case in enumerate(version.manifest().cases)
-        if label in ("", case.label)
+        if (not label or label in task.names_in(case.label))
         and split in ("", case.split)
         and all(word in f"{case.file} {case.group or ''}".casefold() for word in words)
     ]

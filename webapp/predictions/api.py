@@ -22,6 +22,8 @@ from webapp.predictions.models import Batch, Prediction
 from webapp.results.api import ModelViewSet
 from webapp.results.models import TrainedModel
 
+ANYWAY = "Also answer for a scan that looks unlike the training scans."
+
 
 class PngField(serializers.CharField):
     """As a data URL."""
@@ -44,7 +46,7 @@ class PredictionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Prediction
         fields = [
-            *("id", "model", "batch", "file", "label", "probabilities"),
+            *("id", "model", "batch", "file", "label", "probabilities", "value"),
             *("slices", "used", "notes", "created", "notice"),
         ]
 
@@ -53,7 +55,12 @@ class PredictionSerializer(serializers.ModelSerializer):
 
 
 class ScanSerializer(StrictSerializer):
-    file = serializers.FileField(max_length=255)
+    file = serializers.ListField(
+        child=serializers.FileField(max_length=255),
+        allow_empty=False,
+        help_text="One scan. Give it once for each kind that the model takes together.",
+    )
+    anyway = serializers.BooleanField(default=False, help_text=ANYWAY)
     mask = serializers.FileField(required=False, max_length=255)
     box = serializers.CharField(default="", allow_blank=True, help_text="left,top,right,bottom")
     slices = serializers.CharField(default="", allow_blank=True, help_text="first-last, from 1")
@@ -75,6 +82,7 @@ class NewBatchSerializer(StrictSerializer):
         help_text="One zip, or up to 100 scans and masks.",
     )
     upload = OwnedField(queryset=Upload.objects.all(), required=False, help_text="From uploads/.")
+    anyway = serializers.BooleanField(default=False, help_text=ANYWAY)
 
 
 class PredictionBatchSerializer(serializers.ModelSerializer):
@@ -150,7 +158,7 @@ class PredictingViewSet(ModelViewSet):
     @extend_schema(request=ScanSerializer, responses=PredictionSerializer)
     @action(["post"], detail=True, parser_classes=[MultiPartParser])
     def predict(self, request: Request, pk: int) -> Response:
-        """Class probabilities for one scan."""
+        """The answer for one scan."""
         prediction = services.predict(self.get_object(), request.user, **self.given(ScanSerializer))
         return Response(PredictionSerializer(prediction).data)
 

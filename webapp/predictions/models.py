@@ -32,6 +32,7 @@ class Batch(Job):
     model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="batches")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     name = models.CharField(max_length=255)
+    anyway = models.BooleanField(default=False)  # whether unfamiliar scans get an answer
     key = models.UUIDField(default=uuid4, unique=True)
     # How many scans got each class, and each refused file's `file` and `error`.
     counts = models.JSONField(default=dict)
@@ -70,6 +71,7 @@ class Prediction(models.Model):
     file = models.TextField()
     label = models.TextField()
     probabilities = models.JSONField()
+    value = models.FloatField(null=True)  # a regression's
     slices = models.JSONField(default=list)
     notes = models.JSONField(default=list)
     # The `mask`, `box` and `slices` that chose its pixels. Null where that was not recorded.
@@ -94,6 +96,6 @@ class Prediction(models.Model):
         return sorted(self.probabilities.items(), key=lambda pair: -pair[1])
 
     @property
-    def probability(self) -> float:
+    def probability(self) -> float | None:
         """Of the answer, which a threshold may give to a class that is not the likeliest."""
-        return self.probabilities[self.label]
+        return self.probabilities.get(self.label)

@@ -1,7 +1,9 @@
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -10,6 +12,7 @@ from django.db import transaction
 
 from nas_engine.core.errors import InputError
 from nas_engine.core.validation import validate
+from nas_engine.core.wording import some
 from nas_engine.serving import heat_map
 from nas_engine.serving.loading import Input, load_one
 from nas_engine.serving.many import answers_csv
@@ -24,23 +27,26 @@ from webapp.jobs.queueing import enqueue
 from webapp.predictions.models import Batch, Prediction
 from webapp.results.models import TrainedModel
 
-
-def predict(model: TrainedModel, user: Any, **scan: Any) -> Prediction:
-    answer = _load(model, **scan).predicted_by(load_predictor(model.folder))
-    return model.predictions.create(user=user, file=scan["file"].name, **answer)
+LONGEST_NAME = 255
 
 
-def explain(model: TrainedModel, **scan: Any) -> dict[str, Any]:
+def predict(model: TrainedModel, user: Any, anyway: bool = False, **scan: Any) -> Prediction:
+    answer = _load(model, **scan).predicted_by(load_predictor(model.folder), anyway)
+    return model.predictions.create(user=user, file=_name(scan["file"]), **answer)
+
+
+def explain(model: TrainedModel, anyway: bool = False, **scan: Any) -> dict[str, Any]:
     """Each slice as the network sees it, and a heat map of the most telling one."""
     predictor, loaded = load_predictor(model.folder), _load(model, **scan).loaded
-    label = predictor.predict(loaded)["label"]
-    row, heat = heat_map.explain(predictor, loaded.images, label)
+    label, (planes, numbers) = predictor.predict(loaded, anyway)["label"], loaded.planes()
+    at, heat = heat_map.explain(predictor, loaded.images, label)
+    place, has_kinds = loaded.place_among_planes(at), predictor.recipe.has_several_kinds
     return {
         "label": label,
-        "images": [heat_map.picture(image, loaded.images) for image in loaded.images],
-        "slices": loaded.slice_numbers,
-        "heat_map_of": row,
-        "slice": loaded.slice_numbers and loaded.slice_numbers[row],
+        "images": [heat_map.picture(image, planes, has_kinds=has_kinds) for image in planes],
+        "slices": numbers,
+        "heat_map_of": place,
+        "slice": numbers and numbers[place],
         "heat_map": heat,
     }
 
@@ -50,14 +56,14 @@ def start_batch(
     user: Any,
     file: Sequence[TemporaryUploadedFile] = (),
     upload: Upload | None = None,
+    anyway: bool = False,
 ) -> Batch:
     if bool(file) == bool(upload):
         raise InputError("Give either files or an upload.")
-    if len({each.name for each in file}) < len(file):
-        raise InputError("Two files have the same name. Send their folders as a zip.")
+    _check_names(file)
     upload = upload or intake.add_files(Upload.objects.create(user=user), file, [])
     with uploads.held(upload) as upload:
-        batch = model.batches.create(user=user, name=intake.name_of(upload))
+        batch = model.batches.create(user=user, name=intake.name_of(upload), anyway=anyway)
         upload.folder.rename(batch.folder)
         upload.delete()
         enqueue(batch)
@@ -85,23 +91,49 @@ def batch_csv(batch: Batch) -> str:
         raise InputError(batch.error or f"This batch is {batch.status}, so it has no answers.")
     answers = batch.predictions.values("file", "label", "probabilities", "notes", "used")
     rows = sorted([*answers, *batch.refused, *batch.skipped], key=lambda row: row["file"])
-    return answers_csv(batch.model.classes, rows)
+    return answers_csv(batch.model.card().probability_names, rows)
 
 
 def _load(
     model: TrainedModel,
-    file: TemporaryUploadedFile,
+    file: Sequence[TemporaryUploadedFile],
     mask: TemporaryUploadedFile | None = None,
     box: str = "",
     slices: str = "",
     structure: str = "",
 ) -> Input:
-    return load_one(
-        load_predictor(model.folder).recipe,
-        Path(file.temporary_file_path()),
-        validate(Region, {"box": box, "slices": slices, "structure": structure}),
-        Path(mask.temporary_file_path()) if mask else None,
-        name=file.name,
-        mask_name=mask.name if mask else None,
-        is_upload=True,
-    )
+    with _as_one(file) as path:
+        return load_one(
+            load_predictor(model.folder).recipe,
+            path,
+            validate(Region, {"box": box, "slices": slices, "structure": structure}),
+            Path(mask.temporary_file_path()) if mask else None,
+            name=_name(file),
+            mask_name=mask.name if mask else None,
+            is_upload=True,
+        )
+
+
+@contextmanager
+def _as_one(files: Sequence[TemporaryUploadedFile]) -> Iterator[Path]:
+    """Several files, such as a PET and its CT, as a folder of their own."""
+    paths = [Path(file.temporary_file_path()) for file in files]
+    if not paths[1:]:
+        yield paths[0]
+        return
+    _check_names(files)
+    with TemporaryDirectory(dir=paths[0].parent) as folder:
+        for file, path in zip(files, paths, strict=True):
+            if len(str(file.name).encode()) > LONGEST_NAME:
+                raise InputError(f"A file's name may have up to {LONGEST_NAME} bytes.")
+            Path(folder, str(file.name)).hardlink_to(path)
+        yield Path(folder)
+
+
+def _check_names(files: Sequence[TemporaryUploadedFile]) -> None:
+    if len({each.name for each in files}) < len(files):
+        raise InputError("Two files have the same name. Send their folders as a zip.")
+
+
+def _name(files: Sequence[TemporaryUploadedFile]) -> str:
+    return some(file.name for file in files)

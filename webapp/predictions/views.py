@@ -24,8 +24,14 @@ ROWS = 50
 FILES_LISTED = 200
 
 
+def _anyway() -> forms.BooleanField:
+    hint = "Scans that look unlike the training scans are otherwise refused."
+    return forms.BooleanField(label="Answer anyway", required=False, help_text=hint)
+
+
 class PredictionForm(OptionsForm):
     file = forms.FileField(label="Scan", max_length=255)
+    anyway = _anyway()
     mask = forms.FileField(required=False, max_length=255)
     box = forms.CharField(
         required=False, max_length=100, help_text="Left, top, right, bottom in pixels."
@@ -43,6 +49,7 @@ class BatchForm(OptionsForm):
     """The page's script sends the files ahead, with a progress bar, and fills in `upload`."""
 
     upload = upload_field()
+    anyway = _anyway()
     most_bytes = property(lambda self: limits.UPLOAD_BYTES.value)
 
     def __init__(self, user: Any, data: Any) -> None:
@@ -128,5 +135,7 @@ def _answer(request: HttpRequest, pk: int, name: str, ask: Callable[..., object]
     context: dict[str, Any] = {"model": model, "form": form}
     if form.is_valid():
         with form.showing_errors():
-            context[name] = ask(model, **form.cleaned_data)
+            context[name] = ask(
+                model, **form.cleaned_data | {"file": request.FILES.getlist("file")}
+            )
     return render(request, f"predictions/{name}.html", context)

@@ -24,7 +24,9 @@ class PredictMany(Work[Batch]):
         source = first if not more and first.is_file() and is_zip(first) else batch.folder
         predictor = Predictor(batch.model.folder)
         with naming(batch.name), open_contents(source, predictor.recipe) as contents:
-            answers, skipped = predict_many(predictor, contents, Region(), claim.progress)
+            answers, skipped = predict_many(
+                predictor, contents, Region(), claim.progress, batch.anyway
+            )
         common = {"model": batch.model, "user": batch.user, "batch": batch}
         found = [answer for answer in answers if "label" in answer]
         with claim.held():
@@ -34,7 +36,9 @@ class PredictMany(Work[Batch]):
             with claim.held():
                 Prediction.objects.bulk_create(rows)
         refused = [answer for answer in answers if "error" in answer]
-        counts = dict(Counter(each["label"] for each in found))
+        counts = dict(
+            Counter("with an estimate" if "value" in each else each["label"] for each in found)
+        )
         return {"counts": counts, "refused": refused, "skipped": skipped}
 
     def settled(self) -> None:

@@ -3,13 +3,14 @@ from typing import Any
 from django import forms
 
 from nas_engine.core.validation import as_text
+from nas_engine.evidence.advice import USUAL_FOLDS, why_folds
 from nas_engine.settings.config import GROUPS, Settings
 from nas_engine.settings.presets import PRESET_TITLES, PRESETS, resolve
 from webapp.common.forms import OptionsForm
 from webapp.datasets.models import Dataset, DatasetVersion
 from webapp.datasets.services import ready_version
 
-UP_FRONT = ("minutes", "size", "image_size", "compare")
+UP_FRONT = ("minutes", "size", "folds", "image_size", "compare")
 COMMON = ("preset", "image_size", "name", "compare")
 SIZES = {"": "Small", "accurate": "The most accurate, whatever its size"}
 
@@ -48,6 +49,10 @@ class RunForm(OptionsForm):
             required=False,
             help_text="Small is about half a million parameters, or 2 MB.",
         )
+        self.fields["folds"].help_text = (
+            "Cross-validation of the whole search. Empty: 5 folds where the test split is small. "
+            "Type none for one split."
+        )
         self.datasets = Dataset.objects.visible_to(user).filter(versions__status="done").distinct()
         self._offer_versions()
 
@@ -70,7 +75,13 @@ class RunForm(OptionsForm):
         return ready_version(*self.versions[self.cleaned_data["dataset"]])
 
     def overrides(self) -> dict[str, Any]:
-        return self.typed(Settings)
+        return self.typed(Settings) | ({"folds": USUAL_FOLDS} if self.why_folds() else {})
+
+    def why_folds(self) -> str | None:
+        """The reason, if the form chooses folds because the person has not."""
+        is_open = not {"folds", "fold_column"} & self.typed(Settings).keys()
+        is_auto = self.cleaned_data["preset"] == "auto"
+        return why_folds(self.version().manifest()) if is_open and is_auto else None
 
     def groups(self) -> list[dict[str, Any]]:
         """The settings that are folded away. A group opens if it holds a value or an error."""

@@ -11,6 +11,8 @@ from nas_engine.search.problem import Problem
 from nas_engine.search.upgrades import settings_from_earlier
 from nas_engine.search.workspace import Workspace
 from nas_engine.settings import config
+from nas_engine.tasks.metrics import in_sentence
+from nas_engine.tasks.registry import quoted_scores
 from webapp.accounts.models import OwnedQuerySet, Role
 from webapp.datasets.models import DatasetVersion
 from webapp.jobs.models import Job, Tracked
@@ -88,6 +90,12 @@ class Run(Tracked):
         return problem.model_copy(update={"found": found})
 
     @property
+    def shown_scores(self) -> dict[str, str]:
+        """The titles of the two validation scores that its pages show, by their names."""
+        task = (self.version.summary or {}).get("task", "classes")
+        return {name: in_sentence(name) for name in quoted_scores(task)}
+
+    @property
     def folder(self) -> Path:
         return self.version.dataset.folder / "runs" / str(self.pk)
 
@@ -120,6 +128,7 @@ class Trial(Job):
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
     # Also in `spec`; as columns they draw the genealogy without loading any architecture.
     stage = models.CharField(max_length=10)
+    fold = models.PositiveIntegerField(null=True)
     repeat = models.PositiveIntegerField()
     generation = models.PositiveIntegerField()
     changes = models.JSONField(default=list)
@@ -140,7 +149,7 @@ class Trial(Job):
     def planned(cls, run: Run, spec: trials.TrialSpec) -> "Trial":
         stored, columns = (
             spec.model_dump(mode="json"),
-            ("number", "stage", "repeat", "generation", "changes"),
+            ("number", "stage", "fold", "repeat", "generation", "changes"),
         )
         return cls(run=run, spec=stored, **{name: stored[name] for name in columns})
 
@@ -156,7 +165,7 @@ class Epoch(models.Model):
     number = models.PositiveIntegerField()
     train_loss = models.FloatField()
     val_loss = models.FloatField()
-    val_accuracy = models.FloatField()
+    val_accuracy = models.FloatField(null=True)
     val_auc = models.FloatField(null=True)
 
     class Meta:

@@ -12,7 +12,7 @@ from django.template.loader import render_to_string
 from nas_engine.search import comparisons, trials
 from nas_engine.search.stages import STAGES
 from nas_engine.search.strategies import strategy_of
-from nas_engine.search.winners import failure_notes, shortfalls, spreads
+from nas_engine.search.winners import failure_notes, fold_notes, shortfalls, spreads
 from nas_engine.spaces.baselines import reference_sizes, size_table
 from webapp.charts import changes, curves, genealogy, network, sizes, style
 from webapp.charts.nodes import MEASURES, Node, comparable, measure_of
@@ -33,6 +33,7 @@ NODE_COLUMNS = (
     "changes",
     "status",
     "outcome",
+    "fold",
 )
 
 
@@ -99,7 +100,7 @@ def trial_drawings(trial: Trial) -> list[dict[str, str]]:
 def trial_nodes(run: Run) -> list[Node]:
     def read(first: int) -> list[Node]:
         rows = run.trials.filter(number__gte=first).values_list(*NODE_COLUMNS)
-        return [Node(*row, select_by=run.settings.select_by) for row in rows]  # type: ignore[misc]
+        return [Node(*row, run.settings.select_by, fold) for *row, fold in rows]  # type: ignore[call-arg]
 
     return with_settled(run, "nodes", read)
 
@@ -107,8 +108,8 @@ def trial_nodes(run: Run) -> list[Node]:
 def nodes_by_run(runs: Sequence[Run]) -> dict[int, list[Node]]:
     select_by = {run.pk: run.settings.select_by for run in runs}
     nodes: dict[int, list[Node]] = {run.pk: [] for run in runs}
-    for run, *row in Trial.objects.filter(run__in=runs).values_list("run", *NODE_COLUMNS):
-        nodes[run].append(Node(*row, select_by=select_by[run]))  # type: ignore[misc]
+    for run, *row, fold in Trial.objects.filter(run__in=runs).values_list("run", *NODE_COLUMNS):
+        nodes[run].append(Node(*row, select_by[run], fold))  # type: ignore[call-arg]
     return nodes
 
 
@@ -135,6 +136,8 @@ def run_spreads(runs: Sequence[Run]) -> dict[int, dict[str, Any]]:
 def run_notes(run: Run) -> list[str]:
     bred = run.trials.filter(stage__in=CANDIDATES).exclude(parent=None)[:1]
     notes = shortfalls(run.settings, [row.as_value() for row in bred]) if run.done else []
+    if run.done:
+        notes += fold_notes(run.settings, run.model.evaluations.filter(name="cv").exists())
     if errors := list(run.trials.filter(status=Status.FAILED).values_list("error", flat=True)):
         notes += failure_notes(errors, run.trials.count())
     return _stop_notes(run) + notes + run.preparation.notes

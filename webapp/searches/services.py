@@ -11,12 +11,12 @@ from django.db import transaction
 from nas_engine.core.errors import InputError
 from nas_engine.core.validation import SettingError, validate
 from nas_engine.data.options import Preprocessing
-from nas_engine.data.preparing.fitting import fit_framing, images_per_scan
+from nas_engine.data.preparing.fitting import images_per_scan
 from nas_engine.runs.life import AFTERWARDS
 from nas_engine.search import estimate
 from nas_engine.search.planning import first_network
 from nas_engine.search.problem import Problem, Space
-from nas_engine.search.strategies import check_settings, settle
+from nas_engine.search.strategies import check_settings, settle_on
 from nas_engine.settings.config import Settings
 from nas_engine.settings.presets import changed, resolve
 from nas_engine.spaces.baselines import title
@@ -35,9 +35,7 @@ SPEED_SAMPLE = 30
 
 def settings_for(version: DatasetVersion, preset: str, overrides: Mapping[str, Any]) -> Settings:
     """The settings as they would run on this dataset, or a refusal."""
-    settings = settle(resolve(preset, overrides), version.summary or {})
-    fit_framing(version.manifest(), settings)
-    return settings
+    return settle_on(resolve(preset, overrides), version.manifest())
 
 
 def estimate_seconds(version: DatasetVersion, settings: Settings) -> float:
@@ -92,6 +90,7 @@ def train_fully(user: Any, trial: Trial) -> Run:
         raise InputError("This network has been trained fully. Clone its run to train it again.")
     overrides = changed(run.overrides, {"minutes": None, "trials": None}) | {
         **{"model": "start", "repeats": 1, "retrains": 0, "compare": False},
+        **{"folds": None, "fold_column": None, "fold_repeats": 1},  # all its patients chose it
         "final_epochs": settings.final_epochs or Settings().final_epochs,
         "flips": (run.trials.last() or trial).as_value().spec.flips(settings),
         **trial.as_value().spec.changed_settings(),

@@ -14,6 +14,8 @@ RESULTS = {
     "val_auc": "Validation AUC",
     "val_accuracy": "Validation accuracy",
     "val_balanced_accuracy": "Validation balanced accuracy",
+    "val_kappa": "Validation kappa",
+    "val_mae": "Validation mean absolute error",
     "val_loss": "Validation loss",
     "parameters": "Parameters",
     "multiply_adds": "Multiply-adds",
@@ -42,8 +44,9 @@ def rows(runs: list[Run]) -> list[dict[str, Any]]:
         **{title: [model.get(key) for model in models] for key, title in RESULTS.items()},
         "Networks in that sum": [len(model.get("members", ())) or None for model in models],
     }
-    if not any(found["Baseline of"]):
-        del found["Baseline of"]
+    for rare in ("Baseline of", RESULTS["val_kappa"], RESULTS["val_mae"]):
+        if not any(found[rare]):
+            del found[rare]
     for name, _ in runs[0].settings:
         if len(set(values := [as_text(getattr(run.settings, name)) for run in runs])) > 1:
             found[name] = values

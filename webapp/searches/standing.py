@@ -42,6 +42,7 @@ def _activity(run: Run, current: Trial | None) -> str:
         return _why_waiting(run)
     stage = STAGES[current.stage]
     generation = f", generation {current.generation}" * (stage.is_candidate and not stage.is_root)
+    generation += "" if current.fold is None else f", in fold {current.fold + 1}"
     return "Stopping" if run.stopping else f"{stage.activity}{generation} (trial {current.number})"
 
 

@@ -73,4 +73,4 @@ def _original(request: HttpRequest) -> Run | None:
 def _values_of(run: Run) -> dict[str, Any]:
     typed = {name: "none" if v is None else as_text(v) for name, v in run.overrides.items()}
     chosen = {"dataset": choice_of(run.version), "preset": run.preset}
-    return typed | chosen | {"compare": run.settings.compare}
+    return {"folds": "none"} | typed | chosen | {"compare": run.settings.compare}

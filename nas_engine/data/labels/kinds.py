@@ -162,7 +162,8 @@ def choose_kinds(
         raise _which_kind(drafts, kinds, counts)
     for draft, kind in zip(drafts, kinds, strict=True):
         if kind not in chosen:
-            cause = f"its kind of scan is {kind}, not {' or '.join(chosen)}"
+            wanted = f"not {' or '.join(chosen)}"
+            cause = f"its kind of scan is {kind}" + f", {wanted}" * (kind != wanted)
             report.skip(draft.name, cause, f"Skipped, because {cause}")
     kept = [draft for draft, kind in zip(drafts, kinds, strict=True) if kind in chosen]
     return kept, Kinds(counts, chosen)

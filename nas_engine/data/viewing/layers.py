@@ -7,6 +7,7 @@ import numpy as np
 
 from nas_engine.data.manifest import Case, Manifest
 from nas_engine.data.messages import naming
+from nas_engine.data.preparing.aligning import aligned
 from nas_engine.data.readers import masks
 from nas_engine.data.readers.reading import ScanFiles, open_source
 from nas_engine.data.readers.regions import Marks
@@ -42,7 +43,17 @@ def read_layers(source: Source, manifest: Manifest, case: Case) -> tuple[Scan, l
     with naming(case.file):
         scan = files.read(manifest.options.frame, _LEAST_SIDE, version=manifest.reader_version)
     values = scan.pixels if scan.is_colour else scan.pixels[..., :1]
-    return scan, [Layer(manifest.kind or "Scan", scan.units or manifest.units, values)]
+    if not case.other_kinds:
+        return scan, [Layer(manifest.kind or "Scan", scan.units or manifest.units, values)]
+    first, *others = manifest.channel_kinds
+    layers = [Layer(first.name, first.units, values)]
+    for kind, file in zip(others, case.other_kinds, strict=True):
+        with naming(file.name):
+            own = ScanFiles(source, file.parts or [file.name])
+            other = own.read(manifest.options.frame, version=manifest.reader_version)
+            values = aligned(other, scan, "axial", np.eye(4), scan.pixels.shape[:3])
+        layers.append(Layer(kind.name, kind.units, values))
+    return scan, layers
 
 
 def _read_mask(source: Source, manifest: Manifest, case: Case, scan: Scan) -> np.ndarray | None:
