@@ -29,6 +29,7 @@ STAGES = {
     f"read, prepare and search {SETTINGS['trials']} trials": (*SEARCH, "final"),
     "resume and train the finalist": (*SEARCH, "export"),
     "export": ("stop run", "stop_run('run')", ""),
+    "repeat the finished search": (*SEARCH, ""),
     "evaluate": ("evaluate run", "open_run('run').evaluate()", ""),
     "report": ("report run", "open_run('run').report()", ""),
     "predict one scan": (

@@ -28,7 +28,12 @@ MODALITIES, OTHERS_TRIED = ("ham", "brain", "breast", "pneumonia"), 200
 
 def nodules(data: Path, scratch: Path, _: Path | None) -> None:
     for column, options in TARGETS.items():
-        given = options | {"label_column": column, "minutes": 2, "test": True, "quiet": True}
+        given: dict[str, Any] = options | {
+            "label_column": column,
+            "minutes": 2,
+            "test": True,
+            "quiet": True,
+        }
         run = nas_engine.run_search(data / "lung-nodule-outlines.zip", scratch / column, **given)
         test, best = run.result["test"], run.result["best"]
         scores = (f"{n} {test[n]:.3f}" for n in ("auc", "brier", "kappa", "mae") if test.get(n))

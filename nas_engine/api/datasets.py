@@ -35,7 +35,7 @@ class LocalOptions(ImportOptions):
     def stamp(self, data: Path) -> str:
         """Changes with these options, the readers, and any file's name, size or time of change."""
         hashed = sha256(f"{self.model_dump_json()} {FORMAT.version} {READER_VERSION}".encode())
-        files = [data, *map(existing, listed(self.added_sheets))]
+        files = map(str, [data, *map(existing, listed(self.added_sheets))])
         inside = (f"{folder}/{name}" for folder, _, names in os.walk(data) for name in names)
         for file in chain(files, sorted(inside)):
             with suppress(OSError):  # the import skips such a file

@@ -177,9 +177,9 @@ class Preprocessing(Group):
     """End of the range. This slice is included."""
     pixel_mm: float | None = setting(None, "Pixel size in mm", 0.01, 100)
     """The common grid for volumes. Leave it empty to fit the training scans."""
-    whole_scans: bool = setting(True, "Whole scans")
-    """A network sees all of a volume at once. Off, and in a search over cells, it sees one slice at
-    a time, and its answers are averaged."""
+    whole_scans: bool | None = setting(None, "Whole scans")
+    """Whether a network sees all of a volume at once, or one slice at a time with its answers
+    averaged. Empty: whole, except in a search over cells."""
     scan_slices: int | None = setting(None, "Slices of a whole scan", 2, 512)
     """How many slices each volume is resampled to. Leave it empty to have it chosen for you."""
 

@@ -49,7 +49,6 @@ class Problem(Value):
     def of(cls, summary: Mapping[str, Any], settings: Settings, slices: float = 1) -> "Problem":
         """From a manifest's summary, which counts scans; a volume gives `slices` images."""
         train = summary["splits"]["train"]
-        is_whole = settings.whole_scans and summary.get("has_volumes")
         if settings.upsample:
             counts = [splits["train"] for splits in summary["class_splits"].values()]
             train = max(counts) * len(counts)
@@ -60,7 +59,7 @@ class Problem(Value):
             val_images=round(summary["splits"]["val"] * slices),
             native_size=summary["native_size"],
             task=summary.get("task", "classes"),
-            slices=(settings.scan_slices or USUAL_SLICES) if is_whole else None,
+            slices=(settings.scan_slices or USUAL_SLICES) if settings.whole_scans else None,
         )
 
 
@@ -107,7 +106,7 @@ class Space:
         """Whether a candidate may take fewer pixels than were prepared: the user chose none."""
         automatic = _automatic_size(self.problem.native_size, self.settings)
         may_shrink = self.settings.pretrained or self.settings.whole_scans
-        return may_shrink and self.problem.input[1:] == automatic
+        return bool(may_shrink) and self.problem.input[1:] == automatic
 
     def beside(self, others: Sequence[Architecture]) -> "Space":
         """For a network that shares the cap on parameters with those."""

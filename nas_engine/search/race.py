@@ -142,7 +142,7 @@ class Race(Strategy):
         return (
             None
             if rounds is None
-            else 1 + roots + settings.whole_scans + rounds * settings.offspring
+            else 1 + roots + bool(settings.whole_scans) + rounds * settings.offspring
         )
 
     def first_epochs(self, settings: Settings) -> int:

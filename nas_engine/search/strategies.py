@@ -70,7 +70,7 @@ def _suited_to(settings: Settings, summary: Mapping[str, Any]) -> dict[str, Any]
     """Turns off what does not apply to this data or task."""
     task = summary.get("task", "classes")
     by_slices = settings.score_slices or not STRATEGIES[settings.strategy].takes_whole_scans
-    is_whole = settings.whole_scans and summary.get("has_volumes") and not by_slices
+    is_whole = settings.whole_scans is not False and summary.get("has_volumes") and not by_slices
     suited: dict[str, Any] = {"whole_scans": bool(is_whole)}
     if task in ("multi-label", "regression"):
         suited |= {"upsample": False, "balance": 0}

@@ -155,7 +155,7 @@ def test_many_scans_are_answered_as_each_alone(run, lesions, tmp_path):
 def test_a_folder_with_one_scan_finds_its_mask(run, picture, tmp_path):
     card = run.model.card
     recipe = card.preprocessing.model_copy(update={"crop": "mask"})
-    card.model_copy(update={"preprocessing": recipe}).save(run.path / "model")
+    card.model_copy(update={"preprocessing": recipe, "familiar": None}).save(run.path / "model")
     (folder := tmp_path / "patient").mkdir()
     scan, mask = shutil.copy(picture, folder / "lesion.png"), Image.new("L", (48, 48))
     with pytest.raises(InputError, match="needs its mask"):

@@ -21,6 +21,7 @@ def test_from_sign_in_to_a_prediction(serve, page, lesions, picture):
     page.get_by_role("link", name="Start a search").click()
 
     page.get_by_label("Minutes").fill("0.3")
+    page.get_by_label("Folds", exact=True).fill("none")
     page.get_by_text("Method, image size, name and baselines").click()
     page.get_by_label("Image size").fill(str(TINY["image_size"]))
     page.get_by_label("Name", exact=True).fill("<img src=x onerror=alert(1)>")

@@ -17,12 +17,14 @@ THREADS = {"OMP_NUM_THREADS": "1"}
 RESUMES_WITHIN = 60
 
 
+def search_alone(data, settings, folder):
+    command = [*MEDNAS, "search", data, "--out", folder / "run", *as_options(settings), "--json"]
+    return json.loads(subprocess.check_output(command, env=environment_for(folder, **THREADS)))
+
+
 @pytest.fixture(scope="module")
 def undisturbed(lesions, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("undisturbed")
-    command = [*MEDNAS, "search", lesions, "--out", folder / "run", *as_options(SEARCH), "--json"]
-    printed = subprocess.check_output(command, env=environment_for(folder, **THREADS))
-    return json.loads(printed)["trials"]
+    return search_alone(lesions, SEARCH, tmp_path_factory.mktemp("undisturbed"))["trials"]
 
 
 class Faults:
@@ -122,6 +124,27 @@ def test_on_postgresql_and_redis(fault, lab_stack, redis, postgres, serve, lesio
 @pytest.mark.parametrize("fault", ["worker_killed", "everything_killed"])
 def test_on_the_embedded_stack(fault, serve, lesions, undisturbed):
     survive([fault], serve(**THREADS), lesions, undisturbed)
+
+
+@pytest.mark.faults
+def test_a_cross_validation_survives_a_kill_in_a_fold(serve, lesions, tmp_path):
+    settings = SEARCH | {"trials": 3, "folds": 2}
+    alone = search_alone(lesions, settings, tmp_path / "alone")
+    server = serve(**THREADS, MEDNAS_LEASE_SECONDS="5")
+    server.add_user()
+    run = server.search(lesions, settings)
+
+    def later_trials_of_a_fold():
+        running = server.api(f"{run}trials/?status=running")["results"]
+        return [each for each in running if each["fold"] is not None and each["parent"] is not None]
+
+    wait_for(later_trials_of_a_fold)
+    server.worker("training").kill()
+    server.finished(run)
+    assert lineage(server.api(f"{run}trials/")["results"]) == lineage(alone["trials"])
+    [pooled] = server.api("evaluations/?split=cv")["results"]
+    metrics = server.finished(f"evaluations/{pooled['id']}/")["results"]["patient_level"]["metrics"]
+    assert metrics["auc"]["value"] == pytest.approx(alone["cross_validation"]["auc"], abs=1e-3)
 
 
 @pytest.mark.parametrize(

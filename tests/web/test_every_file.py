@@ -16,7 +16,7 @@ def test_a_batch_has_a_row_for_every_file(finished, api, pages, tmp_path):
     outline(folder / "pt09_mask.png")
     samples.sheet(folder / "labels.csv", "image,label")
     sent = samples.zipped(folder, tmp_path / "new.zip")
-    number = api.post(f"{model}batches/", {"file": sent.open("rb")}).json()["id"]
+    number = api.post(f"{model}batches/", {"file": sent.open("rb"), "anyway": True}).json()["id"]
     drain()
 
     batch = api.get(f"/api/v1/batches/{number}/").json()

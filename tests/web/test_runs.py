@@ -45,7 +45,11 @@ def test_a_finished_run_gives_its_genealogy_and_model(finished, api, mednas, pic
     assert (run["status"], run["best"]["trial"]) == ("done", 3) and run["seconds"] > 0
     trial = api.get(f"/api/v1/runs/{finished.pk}/trials/3/").json()
     assert [epoch["number"] for epoch in trial["curve"]] == [1, 2]
-    assert trial.keys() - {"curve", "architecture", "drawings"} == TrialSerializer().fields.keys()
+    other_tasks = {"val_kappa", "val_mae", "val_r2"}
+    assert (
+        trial.keys() - {"curve", "architecture", "drawings"}
+        == TrialSerializer().fields.keys() - other_tasks
+    )
     assert not finished.workspace.folder.exists()
 
     model = f"/api/v1/models/{run['model']}/"

@@ -83,7 +83,7 @@ def test_several_kinds_are_shown_and_sent_together(pages, api, tmp_path):
 
 
 def test_the_form_chooses_folds_for_a_small_test_split_and_says_why(pages, api, dataset):
-    typed = {"dataset": dataset, "preset": "auto", **TINY, "trials": 6}
+    typed = {"dataset": dataset, "preset": "auto", **TINY, "pretrained": "false", "trials": 6}
     assert "too few for a firm score" in pages.get(reverse("estimate"), typed).text
     assert "too few" not in pages.get(reverse("estimate"), typed | {"folds": "none"}).text
     pages.post(reverse("new-run"), typed)

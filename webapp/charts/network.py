@@ -1,9 +1,8 @@
 """A network as boxes and wires, with what differs from its parent marked. A template draws it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 
-from nas_engine.core.wording import counted
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.cells import INPUTS, Cell, CellNet, unused_states
 from nas_engine.spaces.layers import Conv, Layer, LayerNet, Merge, Sequence, cube, walk
@@ -61,7 +60,10 @@ def _pooled(net: PooledNet, parent: PooledNet) -> list[Drawing]:
     ]
     for pair in pairwise(pooling.box((0, row), *words) for row, words in enumerate(boxes)):
         pooling.wire(*pair)
-    return [pooling, *(replace(d, title="Each slice") for d in drawings(net.each, parent.each))]
+    slices = drawings(net.each, parent.each)
+    for drawing in slices:
+        drawing.title, drawing.boxes[-1]["detail"] = "Each slice", each
+    return [pooling, *slices]
 
 
 def _size(shape: Shape, slices: int | None = None) -> str:
@@ -69,7 +71,7 @@ def _size(shape: Shape, slices: int | None = None) -> str:
 
 
 def _outputs(net: Architecture) -> str:
-    return counted(net.classes, "output")
+    return f"{net.classes} classes" if net.classes > 1 else "a number"
 
 
 def _cells(net: CellNet, parent: CellNet) -> list[Drawing]:
