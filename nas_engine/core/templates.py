@@ -2,12 +2,23 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache
+from math import floor, log10
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from nas_engine.core.wording import counted, plural
+
+
+def round_axis(values: Sequence[float], steps: int = 5) -> tuple[float, float]:
+    """The ends of an axis that holds the values in so many equal, round steps."""
+    low, high = min(values), max(values)
+    unit = 10.0 ** floor(log10((high - low or 1) / steps))
+    sizes = (unit * factor for factor in (1, 1.5, 2, 2.5, 3, 4, 5, 10, 15, 20))
+    step = next(size for size in sizes if (floor(low / size) + steps) * size >= high)
+    return floor(low / step) * step, (floor(low / step) + steps) * step
 
 
 def render(package: str, template: str, /, **context: Any) -> str:
@@ -34,6 +45,7 @@ def _environment(package: str) -> Environment:
         "of": counted,
         "plural": plural,
         "number": lambda value: "undefined" if value is None else f"{value:.3f}".replace("-", "−"),
+        "round_axis": round_axis,
         "tick": lambda value: f"{float(f'{round(value, 9):.3g}') + 0:g}".replace("-", "−"),
         "markdown": lambda text: re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(text.split())),
         "data_url": data_url,

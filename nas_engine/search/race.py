@@ -25,8 +25,8 @@ AFFORDABLE_SHARE = 0.15
 
 class Race(Strategy):
     description = (
-        "a race between pretrained starts and one with random weights, then hill climbing over "
-        "the leader's architecture, input size and recipe"
+        "a race between starting networks, then hill climbing over the leader's architecture, "
+        "input size and recipe"
     )
     control, has_generations = "random-starts", True
     without_weights = "hill-climbing"

@@ -96,7 +96,7 @@ def test_pictures_are_browsed_with_their_masks_beyond_one_page(tab, api, tmp_pat
     tab.goto(f"/datasets/{dataset['id']}/")
     tab.get_by_label("Class").select_option("b")
     for file in ("b/1.png", "b/11.png", "b/13.png"):
-        expect(tab.locator("#shown")).to_contain_text(f"{file} · class b")
+        expect(tab.locator("#shown")).to_contain_text(f"{file} · label b")
         tab.locator(".screen").press("ArrowRight")
     expect(tab.locator("#listed")).to_have_text("3 to 4 of 8")
     expect_under_the_pointer(tab, "RGB")

@@ -123,3 +123,10 @@ def test_real_pet_and_ct_line_up(public_data, tmp_path):
     for scan in store.split("train", "test").images:
         pet, ct = (ndimage.center_of_mass(scan[..., kind]) for kind in (0, 1))
         assert np.linalg.norm(np.subtract(pet, ct) * voxel) < 1
+
+
+def test_the_masks_of_further_kinds_are_listed(public_data):
+    manifest = imported(public_data / "sarcoma-pet-ct.zip", kinds="PET,CT")
+    assert all(case.mask.endswith("PET_mask.nii.gz") for case in manifest.cases)
+    assert len(manifest.problems) == manifest.files["skipped"] == 6
+    assert mentions(manifest, "STS_008/CT_mask.nii.gz", "an earlier kind")

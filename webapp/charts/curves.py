@@ -33,7 +33,11 @@ def by_iteration(nodes: list[Node], measure: str, by_trial: bool) -> style.Figur
     )
     last = max(map(step, scored), default=0)
     xaxis = style.counting_axis("Trial" if by_trial else "Iteration", last)
-    yaxis = style.axis("Parameters" if is_size else f"Validation {measure}")
+    yaxis = (
+        style.axis("Parameters", rangemode="tozero")
+        if is_size
+        else style.axis(f"Validation {measure}")
+    )
     return style.figure([dots, best], xaxis, yaxis)
 
 

@@ -51,6 +51,9 @@ def probe_kinds(
             report.warn(f"{draft.name}: skipped, because {cause}", "Kinds that cannot be aligned")
         else:
             joined.append(_as_one(scans, kinds))
+            used = joined[-1].draft.masks
+            for name in sorted({m.name for s in scans for m in s.draft.masks if m not in used}):
+                report.skip(name, "the mask of an earlier kind of scan is used for all kinds")
     return joined, channels
 
 

@@ -217,6 +217,9 @@ def _training(study: Study) -> Iterator[str]:
             f"trained {counted(effort.candidates or 0, 'candidate')} and selected among them by "
             f"validation {measure}. Search and training took {cost} (seed {settings.seed})."
         )
+        roots = [t.spec for t in history if t.spec.role.is_root and t.spec.fold is None]
+        if pretrained := sum(bool(root.architecture.published_weights) for root in roots):
+            yield f"Of its {counted(len(roots), 'start')}, {pretrained} had pretrained weights."
     yield f"The loss was {LOSSES[card.target.task]}."
     if weights_notes(settings):
         yield "No pretrained weights were available, so the search started from random ones."

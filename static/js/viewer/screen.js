@@ -55,7 +55,7 @@ function describe() {
   const { scan, mask_slices: marked, slices, notes } = slice;
   const structures = scan.structures.length ? ` (${scan.structures.join(", ")})` : "";
   const facts = [
-    `class ${scan.label}`,
+    `label ${scan.label}`,
     `${SPLITS[scan.split]} split`,
     scan.group && `patient ${scan.group}`,
     scan.mask ? `mask ${scan.mask}${structures}${slices > 1 && marked ? `, on slices ${marked.join(" to ")}` : ""}` : "no mask",
