@@ -16,9 +16,25 @@ from zipfile import ZipFile
 from tests.support import TINY, as_options
 from tests.system.support import Server, wait_for
 from webapp.demo.cohorts import LESIONS
+from webapp.demo.volumes import TUMOURS
 
 SETTINGS = TINY | {"trials": 2, "image_size": 8}
 ROUTES = ("datasets/1/", "runs/1/", "runs/1/trials/1/", "runs/2/", "models/1/", "predictions/1/")
+
+
+def whole_scan_model(server, folder):
+    """With a 3D network and a pooled one. Gives its answer for the scan that is kept beside it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        TUMOURS.write(data := Path(scratch, "tumours.zip"), patients=30)
+        settings = SETTINGS | {"scan_slices": 8, "finalists": 2, "max_parameters": 20_000}
+        server.mednas("search", data, "--out", Path(scratch, "run"), *as_options(settings))
+        shutil.copytree(Path(scratch, "run/model"), folder / "model")
+        with ZipFile(data) as archive:
+            archive.extractall(folder, [n for n in archive.namelist() if "synthetic-1/" in n])
+    [answer] = json.loads(
+        server.mednas("predict", folder / "model", folder / "synthetic-1", "--json")
+    )
+    return answer["probabilities"]
 
 
 def make(folder):
@@ -45,6 +61,7 @@ def make(folder):
         server.mednas("predict", folder / "run/model", folder / "scan.png", "--json")
     )
     expected = {"replies": replies, "settings": SETTINGS, "local": answer["probabilities"]}
+    expected["whole_scan"] = whole_scan_model(server, folder / "volumes")
     (folder / "expected.json").write_text(json.dumps(expected))
 
     with closing(sqlite3.connect(server.home / "mednas.sqlite3")) as database:

@@ -81,3 +81,10 @@ def test_its_command_line_run_predicts_and_reports(stored, mednas, tmp_path):
     )
     mednas("report", run)
     assert "Validation" in (run / "report.html").read_text()
+
+
+@pytest.mark.parametrize("stored", RELEASES[2:], indirect=True, ids=lambda path: path.name)
+def test_its_model_of_whole_scans_gives_the_same_answer(stored, mednas, tmp_path):
+    folder = tmp_path / "volumes"
+    [answer] = mednas("predict", folder / "model", folder / "synthetic-1", "--json")
+    assert holds(answer["probabilities"], stored["whole_scan"])

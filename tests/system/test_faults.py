@@ -144,7 +144,7 @@ def test_a_cross_validation_survives_a_kill_in_a_fold(serve, lesions, tmp_path):
     assert lineage(server.api(f"{run}trials/")["results"]) == lineage(alone["trials"])
     [pooled] = server.api("evaluations/?split=cv")["results"]
     metrics = server.finished(f"evaluations/{pooled['id']}/")["results"]["patient_level"]["metrics"]
-    assert metrics["auc"]["value"] == pytest.approx(alone["cross_validation"]["auc"], abs=1e-3)
+    assert metrics["auc"] == pytest.approx(alone["cross_validation"]["auc"], abs=1e-3)
 
 
 @pytest.mark.parametrize(
