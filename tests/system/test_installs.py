@@ -13,7 +13,15 @@ from tests.system import support
 
 ROOT = Path(__file__).parents[2]
 # Not all of the `dev` extra, whose other tools would ask for newer versions of ours.
-TEST_TOOLS = ("hypothesis", "openpyxl", "psutil", "pytest", "pytest-django", "pytest-xdist")
+TEST_TOOLS = (
+    "highdicom",
+    "hypothesis",
+    "openpyxl",
+    "psutil",
+    "pytest",
+    "pytest-django",
+    "pytest-xdist",
+)
 
 
 @pytest.fixture
