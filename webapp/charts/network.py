@@ -13,7 +13,7 @@ from nas_engine.spaces.values import Shape
 # A box's middle, in lanes across and rows down.
 Point = tuple[float, float]
 Box = tuple[str, str, str, bool]  # its kind, name, detail, and whether it changed
-LANE, ROW, BOX_WIDTH, BOX_HEIGHT = 166, 50, 154, 36
+LANE, ROW, BOX_WIDTH, BOX_HEIGHT = 150, 50, 138, 36
 HALF_BOX, TRACK = BOX_HEIGHT / ROW / 2, 0.09
 
 
