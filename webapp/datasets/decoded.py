@@ -3,11 +3,10 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from django.conf import settings
-from filelock import FileLock, Timeout
 
 from nas_engine.core import disk
 from nas_engine.core.errors import InputError
@@ -16,6 +15,7 @@ from nas_engine.core.limits import Limit
 from nas_engine.data.viewing.layers import read_stack
 from nas_engine.data.viewing.planes import Planes
 from webapp.datasets.models import DatasetVersion
+from webapp.jobs.storage import home_lock
 
 KEPT_BYTES = Limit("bytes", "MEDNAS_VIEWER_BYTES", 4 * 10**9)
 # Within a dataset's folder, so that it is deleted with it. Backups leave it out.
@@ -74,15 +74,7 @@ def _forget_all_but(room: int) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-@contextmanager
-def _one_decode_at_a_time() -> Iterator[None]:
+def _one_decode_at_a_time() -> AbstractContextManager[None]:
     """A whole-body CT takes a gigabyte while it is decoded."""
-    lock = FileLock(settings.HOME / "viewer.lock")
-    try:
-        lock.acquire(PATIENCE_SECONDS, poll_interval=0.02)
-    except Timeout:
-        raise InputError("The server is busy opening other scans. Try again shortly.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+    refusal = "The server is busy opening other scans. Try again shortly."
+    return home_lock("viewer", PATIENCE_SECONDS, refusal)

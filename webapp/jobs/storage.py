@@ -1,7 +1,7 @@
 """When the home folder may be written to, and when files may be deleted from it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from django.conf import settings
 from django.db import transaction
@@ -27,17 +27,23 @@ def require_room() -> None:
 
 
 @contextmanager
-def files_held(patience: float) -> Iterator[None]:
-    """Held to delete files and to take a backup, which needs every file that its rows name."""
-    lock = FileLock(settings.HOME / "files.lock")
+def home_lock(name: str, patience: float, refusal: str) -> Iterator[None]:
+    """Shared by all the server's processes. Whoever waits longer than `patience` is refused."""
+    lock = FileLock(settings.HOME / f"{name}.lock")
     try:
         lock.acquire(patience, poll_interval=0.01)
     except Timeout:
-        raise InputError("A backup or a deletion is under way. Try again when it ends.") from None
+        raise InputError(refusal) from None
     try:
         yield
     finally:
         lock.release()
+
+
+def files_held(patience: float) -> AbstractContextManager[None]:
+    """Held to delete files and to take a backup, which needs every file that its rows name."""
+    refusal = "A backup or a deletion is under way. Try again when it ends."
+    return home_lock("files", patience, refusal)
 
 
 def tidy_after_commit(delete: Callable[[], None]) -> None:
