@@ -1,6 +1,7 @@
 """From what a user asks for to a finished run."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -81,19 +82,21 @@ class Launch:
         folder = RunFolder(out)
         folder.check_usable()
         stamp = self.options.stamp(self.data)
-        is_known = folder.manifest.exists() and folder.load().data_stamp == stamp
-        manifest = folder.load_manifest() if is_known else self.read()
-        if test and not any(case.split == "test" for case in manifest.cases):
+        begun = folder.load() if folder.manifest.exists() else None
+        is_known = begun is not None and begun.data_stamp == stamp
+        # A large manifest takes seconds to load, and repeating a finished run needs none.
+        manifest = cache(folder.load_manifest if is_known else self.read)
+        if test and not any(case.split == "test" for case in manifest().cases):
             raise InputError(f"{self.data} has no test split to score.")
-        record = self.describe(manifest)
+        record = begun if begun and is_known and self._repeats(begun) else self.describe(manifest())
         if not self.quiet:
             self.estimate(record)
         with folder.locked(), watching(self.quiet, stop_request=folder.stop_request) as watcher:
-            if not record.settings.folds and (reason := why_folds(manifest)):
+            if not (is_known or record.settings.folds) and (reason := why_folds(manifest())):
                 watcher.say(f"{reason} For that, set folds={USUAL_FOLDS}.")
             folder.open(record)
             if not is_known:
-                manifest.save(folder.manifest)
+                manifest().save(folder.manifest)
             folder.save(folder.load().model_copy(update={"data_stamp": stamp}))
             run = LocalRun(folder, watcher, device)
             run.source = self.data
@@ -109,6 +112,10 @@ class Launch:
         if "cross_validation" in finished.result:
             finished.report()
         return finished
+
+    def _repeats(self, begun: RunRecord) -> bool:
+        """Whether it asks again for a run that has its model, and so has nothing left to settle."""
+        return begun.exported and (begun.preset, begun.overrides) == (self.preset, self.values)
 
 
 def _complete(run: LocalRun, began: float) -> None:

@@ -199,9 +199,11 @@ def test_resuming_reads_the_scans_again_only_if_a_file_has_changed(tmp_path, mon
     monkeypatch.setattr(
         datasets, "read_dataset", lambda *a, **k: reads.append(1) or read_dataset(*a, **k)
     )
-    for _ in range(2):
-        nas_engine.train_network(data, tmp_path / "run", "start", quiet=True, **TINY)
-    assert len(reads) == 1
+    first = nas_engine.train_network(data, tmp_path / "run", "start", quiet=True, **TINY).result
+    with monkeypatch.context() as patch:
+        patch.setattr("nas_engine.runs.folder.RunFolder.load_manifest", lambda _: reads.append(1))
+        again = nas_engine.train_network(data, tmp_path / "run", "start", quiet=True, **TINY)
+    assert len(reads) == 1 and again.result == first
     samples.picture(next(data.glob("*/*")), samples.noise(99))
     with pytest.raises(nas_engine.InputError, match="other data"):
         nas_engine.train_network(data, tmp_path / "run", "start", quiet=True, **TINY)

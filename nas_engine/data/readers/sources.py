@@ -108,7 +108,7 @@ class Folder(Source):
         return _open(self._root / name)
 
     def size(self, name: str) -> int:
-        return (self._root / name).stat().st_size
+        return os.path.getsize(f"{self._root}/{name}")  # noqa: PTH202 (a Path is twice as slow)
 
 
 class Zip(Source):
