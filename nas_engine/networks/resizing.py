@@ -21,6 +21,14 @@ def resized(images: Tensor, sides: tuple[int, ...]) -> Tensor:
     return images
 
 
+def middle_of(images: Tensor, sides: tuple[int, ...]) -> Tensor:
+    """Of N × C × sides, without a copy."""
+    for axis, side in enumerate(sides, 2):
+        if spare := int(images.shape[axis]) - side:
+            images = images.narrow(axis, spare // 2, side)
+    return images
+
+
 def channels_last(tensor: Tensor) -> Tensor:
     """Images, volumes or their filters, laid out in the way that convolutions are fastest on."""
     return tensor.to(memory_format=LAYOUTS[tensor.ndim]) if tensor.ndim in LAYOUTS else tensor

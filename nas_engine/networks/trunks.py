@@ -50,6 +50,10 @@ class TrunkNetwork(nn.Module):
         assert isinstance(self.trunk, nn.Sequential)
         first_late = 1 + self.architecture.trunk.early_blocks
         early, late = _frozen_copy(self.trunk[:first_late]), self.trunk[first_late:]
+        for layer in late.modules():
+            # Their gradients take a CPU a sixth of a step, and learning them gains nothing.
+            if isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels:
+                layer.requires_grad_(False)
         return lambda images: self.top(late(early(images * self.gain + self.offset)))
 
 

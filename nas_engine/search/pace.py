@@ -1,6 +1,7 @@
 """How long a full training and the export will take, at the pace that trials have shown."""
 
 from nas_engine.search.problem import Space
+from nas_engine.search.stages import BRIEF
 from nas_engine.search.starts import fine_tuning_epochs
 from nas_engine.search.trials import Trial
 from nas_engine.settings.config import Settings
@@ -10,7 +11,7 @@ from nas_engine.spaces.values import VIEWS
 # As a multiple of a fine-tuning's.
 SCRATCH_EPOCHS = 4
 # Of the time of a training step.
-FORWARD_SHARE = 1 / 3
+FORWARD_SHARE, HURRIED_COST = 1 / 3, 0.6
 
 
 def full_epochs(settings: Settings, like: Trial, net: Architecture) -> int:
@@ -26,6 +27,12 @@ def full_seconds(settings: Settings, like: Trial, net: Architecture | None = Non
     validating = (done.seconds - done.train_seconds) / (done.epochs + 1)
     epoch = training / like.spec.training.fraction * net.final_cost + validating * net.cost
     return epoch * full_epochs(settings, like, net) / like.spec.architecture.cost
+
+
+def least_seconds(settings: Settings, like: Trial, net: Architecture | None = None) -> float:
+    """For a brief training, begun on small images where the network can be."""
+    net = net or like.spec.architecture
+    return BRIEF * full_seconds(settings, like, net) * (HURRIED_COST if net.hurried_sides else 1)
 
 
 def final_seconds(space: Space, team: list[Trial], left: float) -> list[float]:

@@ -7,7 +7,14 @@ from random import Random
 
 from nas_engine.search import starts
 from nas_engine.search.budget import Allowance
-from nas_engine.search.pace import export_seconds, final_seconds, full_epochs, full_seconds
+from nas_engine.search.pace import (
+    SCRATCH_EPOCHS,
+    export_seconds,
+    final_seconds,
+    full_epochs,
+    full_seconds,
+    least_seconds,
+)
 from nas_engine.search.problem import Space
 from nas_engine.search.replay import Finalist, Replay, Strategy
 from nas_engine.search.stages import BRIEF
@@ -39,9 +46,7 @@ class Race(Strategy):
         )
         run.wait_for(start)
         trials = [start]
-        for net in _affordable_starts(run, allowance, start) + starts.pooled_from_scratch(
-            run.space
-        ):
+        for net in _affordable_starts(run, allowance, start) + starts.other_views(run.space, start):
             if len(trials) != allowance.trials:
                 trials.append(run.trial(partial(self.root, run, allowance, start, net)))
         for generation in islice(count(1), run.settings.iterations):
@@ -142,20 +147,23 @@ class Race(Strategy):
         return (
             None
             if rounds is None
-            else 1 + roots + bool(settings.whole_scans) + rounds * settings.offspring
+            else 1 + roots + 2 * bool(settings.whole_scans) + rounds * settings.offspring
         )
 
     def first_epochs(self, settings: Settings) -> int:
         return settings.start_epochs
 
     def _best_of_each_start(self, run: Replay, trials: list[Trial]) -> list[Trial]:
-        """The pretrained ones first, since they hold up better at another clinic."""
+        """In the order that settles ties.
+
+        Pretrained ones hold up better at another clinic, and a close-up has more detail to learn.
+        """
         best: dict[str, Trial] = {}
         for trial in (trial for trial in trials if trial.outcome):
             start = trial.spec.architecture.lineage
             best[start] = self._leader(run, [best.get(start, trial), trial])
-        names = dict.fromkeys([*(run.settings.trunks or ()), *best])
-        return [best[name] for name in names if name in best]
+        pretrained = [best.pop(name) for name in run.settings.trunks or () if name in best]
+        return pretrained + sorted(best.values(), key=lambda t: t.spec.architecture.middle)
 
     def _leader(self, run: Replay, trials: list[Trial]) -> Trial:
         leader = trials[0]
@@ -185,7 +193,7 @@ class RandomStarts(Race):
         ]
         choices = list(map(space.taking, nets))
         if space.problem.slices:
-            choices += [start.spec.architecture, *starts.pooled_from_scratch(space)]
+            choices += [start.spec.architecture, *starts.other_views(space, start)]
         drawn = super().root(run, allowance, start, rng.choice(choices), rng)
         variant = starts.random_variant(space, drawn.architecture, {}, rng)
         rate = variant.recipe.get("final_rate", drawn.training.rate)
@@ -218,14 +226,14 @@ def _affordable_starts(run: Replay, allowance: Allowance, start: Trial) -> list[
     found: list[Architecture] = []
     for side in starts.SIDES:
         nets = starts.pretrained_starts(run.space, side, beside)
-        seconds = sum(full_seconds(settings, start, net) for net in nets[:2])
-        needed = seconds * (BRIEF if side <= starts.USUAL_SIDE else 1)
+        seconds = least_seconds if side <= starts.USUAL_SIDE else full_seconds
+        needed = sum(seconds(settings, start, net) for net in nets[:2])
         if not found or (len(nets) == len(found) and needed <= settings.final_share * left):
             found = [*nets]
     if not run.space.problem.slices:
         return found
     # Reading every slice is slow. With no time to finish, a lead in the race would be of no use.
-    return [n for n in found if BRIEF * full_seconds(settings, start, n) <= left * AFFORDABLE_SHARE]
+    return [n for n in found if least_seconds(settings, start, n) <= left * AFFORDABLE_SHARE]
 
 
 def _allowed(run: Replay, allowance: Allowance, trials: list[Trial], team: list[Trial]) -> int:
@@ -239,8 +247,16 @@ def _allowed(run: Replay, allowance: Allowance, trials: list[Trial], team: list[
 
 
 def _have_time(run: Replay, allowance: Allowance, team: list[Trial]) -> bool:
+    settings, leader = run.settings, team[0]
+
+    def needed(trial: Trial) -> float:
+        """Random weights that outscore the pretrained leader need no more epochs than it does."""
+        has_passed = _score(settings, trial) > _score(settings, leader)
+        is_quick = has_passed and _is_pretrained(leader) and not _is_pretrained(trial)
+        return least_seconds(settings, trial) / (SCRATCH_EPOCHS if is_quick else 1)
+
     shares = zip(team, final_seconds(run.space, team, allowance.left(run.now)), strict=True)
-    return all(seconds >= BRIEF * full_seconds(run.settings, trial) for trial, seconds in shares)
+    return all(seconds >= needed(trial) for trial, seconds in shares)
 
 
 def _is_pretrained(trial: Trial) -> bool:

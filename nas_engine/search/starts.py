@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from nas_engine.core.validation import SettingError
 from nas_engine.search.problem import Space, scaled_to, scratch_size
+from nas_engine.search.trials import Trial
 from nas_engine.settings.config import Settings
 from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.layers import LayerNet
@@ -15,10 +16,12 @@ from nas_engine.spaces.morphisms import random_morphisms
 from nas_engine.spaces.pooled import FEATURES, PooledNet
 from nas_engine.spaces.trunk_catalogue import TRUNKS
 from nas_engine.spaces.trunks import TrunkNet
-from nas_engine.spaces.values import Shape
+from nas_engine.spaces.values import Shape, middle_sides
 
 SIDES, USUAL_SIDE = (64, 96, 128, 160, 192), 96
 LEAST_SIDE = 8
+# A close-up has this share of each side. It races only if it shows that much of a usual scan.
+CLOSE_UP, LEAST_IN_CLOSE_UP = 0.5, 0.8
 SCRATCH_PARTS = 6  # it takes one part in this many of the cap on parameters
 # A fine-tuning of n images starts to overfit after about this many epochs, over the root of n.
 EPOCHS_AT_ONE_IMAGE, FEWEST_EPOCHS = 700, 4
@@ -44,6 +47,29 @@ def from_scratch(space: Space) -> LayerNet:
         sides = halved if problem.slices else scratch_size(problem.native_size)
         space = space.with_problem(input=Shape(problem.input.channels, *sides))
     return space.start_layers()
+
+
+def other_views(space: Space, start: Trial) -> list[Architecture]:
+    """For whole scans: the starts with random weights that race the first one."""
+    shown = (start.outcome and start.outcome.in_close_up) or 0
+    return (close_up(space) if shown >= LEAST_IN_CLOSE_UP else []) + pooled_from_scratch(space)
+
+
+def close_up(space: Space) -> list[Architecture]:
+    """A 3D network for the middle of a whole scan, in all the detail that was prepared.
+
+    The grid fits the largest region at true scale, so a usual lesion fills only a few voxels of the
+    first start's. What it looks for is in view already, so it takes each filter's average.
+    """
+    problem = space.problem
+    if not (problem.slices and space.chooses_input):
+        return []
+    slices, *sides = middle_sides((problem.slices, *problem.input[1:]), CLOSE_UP)
+    with suppress(SettingError):
+        near = space.with_problem(input=Shape(problem.input.channels, *sides), slices=slices)
+        net = near.start_layers().model_copy(update={"middle": CLOSE_UP, "head": "average"})
+        return [net] if min(sides) >= LEAST_SIDE else []
+    return []
 
 
 def pooled_from_scratch(space: Space) -> list[Architecture]:

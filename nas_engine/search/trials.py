@@ -95,6 +95,8 @@ class Outcome(Value):
     hardware: str | None = None
     # Of a start that was trained without flips: those that its predictions survive.
     flips: Flips | None = None
+    # Of a start on whole scans: the share of a usual scan's contrast that a close-up would show.
+    in_close_up: float | None = None
 
     _upgraded = model_validator(mode="before")(outcome_from_earlier)
 

@@ -8,10 +8,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from nas_engine.networks.building import build
-from nas_engine.networks.resizing import resized
+from nas_engine.networks.resizing import middle_of, resized
 from nas_engine.serving.card import WEIGHTS, ModelCard
 from nas_engine.settings.config import Flips
-from nas_engine.spaces.values import VIEWS
+from nas_engine.spaces.architecture import Architecture
+from nas_engine.spaces.values import VIEWS, middle_sides
 from nas_engine.tasks.calibration import FLOOR, Calibration
 from nas_engine.tasks.task import Task
 
@@ -22,10 +23,14 @@ class Classifier(nn.Module):
     biases: Tensor
 
     def __init__(
-        self, networks: list[nn.Module], sides: list[tuple[int, ...]], flips: Flips, task: Task[Any]
+        self,
+        networks: list[nn.Module],
+        architectures: list[Architecture],
+        flips: Flips,
+        task: Task[Any],
     ) -> None:
         super().__init__()
-        self.sides, self.task = sides, task
+        self.architectures, self.task = architectures, task
         self.members, self.views = nn.ModuleList(networks), VIEWS[flips]
         self.scale: float | None = None
 
@@ -35,8 +40,8 @@ class Classifier(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         views = torch.cat([images.flip(axes) if axes else images for axes in self.views])
-        pairs = zip(self.members, self.sides, strict=True)
-        each = torch.cat([self.task.output(net(resized(views, shape))) for net, shape in pairs])
+        pairs = zip(self.members, self.architectures, strict=True)
+        each = torch.cat([self.task.output(net(_read_by(design, views))) for net, design in pairs])
         mean = each.view(len(self.members) * len(self.views), -1, int(each.shape[1])).mean(0)
         if self.scale is None:
             return mean
@@ -48,11 +53,15 @@ class Classifier(nn.Module):
         return self.task.output(self.scale * logits + self.biases)
 
 
+def _read_by(net: Architecture, images: Tensor) -> Tensor:
+    window = middle_sides(list(map(int, images.shape[2:])), net.middle)
+    return resized(middle_of(images, window), net.sides)
+
+
 def load_classifier(folder: Path | str) -> Classifier:
     card = ModelCard.load(Path(folder))
-    networks = [build(member.architecture) for member in card.members]
-    sides = [member.architecture.sides for member in card.members]
-    classifier = Classifier(networks, sides, card.flips, card.task)
+    nets = [member.architecture for member in card.members]
+    classifier = Classifier(list(map(build, nets)), nets, card.flips, card.task)
     classifier.load_state_dict(load_file(Path(folder) / WEIGHTS))
     if card.calibration:
         classifier.calibrate(card.calibration)

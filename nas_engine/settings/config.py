@@ -71,7 +71,7 @@ class Pretrained(Group):
     )
     """The pretrained networks that may race. Empty: all that fit and whose weights can be had."""
     trunk_rate: float = setting(0.0015, "Fine-tuning rate", 1e-7, 10)
-    """The learning rate for a pretrained start."""
+    """For a pretrained trunk, or less on little data. The new layers on it get five times this."""
 
 
 class HillClimbing(Group):

@@ -1,6 +1,7 @@
 """What every family of networks says about one of its members, with no need of torch."""
 
 from abc import abstractmethod
+from math import prod
 from typing import Any, ClassVar, Self
 
 from nas_engine.core.values import Value
@@ -9,6 +10,8 @@ from nas_engine.spaces.values import Shape, Size
 
 # Of the time of a training step, once the early layers have settled.
 SETTLED_COST = 0.65
+# Sides are then a multiple of what a trunk shrinks them by.
+SMALLER, TRUNK_STRIDE, LEAST_PIXELS_TO_SHRINK = 2 / 3, 16, 90**2
 # Of the usual zoom. In a whole scan, a size is a measurement.
 TRUE_SCALE_ZOOM = 1 / 3
 
@@ -18,6 +21,8 @@ class Family(Value):
     classes: int
     # Of a whole scan, which it then takes at once. None for one picture or slice at a time.
     slices: int | None = None
+    # The share of each side of the prepared scan that it reads, about the centre.
+    middle: float = 1
     # How long it trains, against a stack of plain convolutions that does the same work.
     slowness: ClassVar[float] = 1
 
@@ -30,7 +35,8 @@ class Family(Value):
 
     def outline(self) -> str:
         shape = " × ".join(map(str, (self.input.channels, *self.sides)))
-        return "\n".join([f"input: {shape}", *self.lines()])
+        part = f", from the middle {self.middle:.0%} of each side" if self.middle < 1 else ""
+        return "\n".join([f"input: {shape}{part}", *self.lines()])
 
     @property
     def sides(self) -> tuple[int, ...]:
@@ -50,7 +56,7 @@ class Family(Value):
     @property
     def lineage(self) -> str:
         """Equal for the networks of a race that descend from one start."""
-        return self.published_weights or type(self).__name__
+        return self.published_weights or self.title
 
     @property
     def published_weights(self) -> str | None:
@@ -82,6 +88,14 @@ class Family(Value):
     def settles(self) -> bool:
         """Whether its early layers stop learning before the others, which saves time."""
         return False
+
+    @property
+    def hurried_sides(self) -> tuple[int, ...] | None:
+        """The smaller input that it begins on where time is short, if it has one."""
+        if not self.settles or prod(self.sides[-2:]) < LEAST_PIXELS_TO_SHRINK:
+            return None
+        smaller = (TRUNK_STRIDE * round(SMALLER * side / TRUNK_STRIDE) for side in self.sides[-2:])
+        return (*self.sides[:-2], *smaller)
 
     @property
     def final_cost(self) -> float:

@@ -97,7 +97,9 @@ class LayerNet(Family):
 
     @property
     def title(self) -> str:
-        return "3D, random weights" if self.slices else super().title
+        if not self.slices:
+            return super().title
+        return "3D close-up, random weights" if self.middle < 1 else "3D, random weights"
 
     def convs(self) -> list[Conv]:
         return [layer for layer in walk(self.body) if isinstance(layer, Conv)]

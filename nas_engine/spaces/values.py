@@ -1,5 +1,6 @@
 """What every architecture is described with."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import add
 from typing import NamedTuple
@@ -13,6 +14,11 @@ VIEWS: dict[Flips, list[list[int]]] = {
     "horizontal": [[], [-1]],
     "both": [[], [-1], [-2], [-2, -1]],
 }
+
+
+def middle_sides(sides: Sequence[int], share: float) -> tuple[int, ...]:
+    """As much is left out at one end as at the other, so that a mirror shows the same part."""
+    return tuple(side - 2 * int(side * (1 - share) / 2) for side in sides)
 
 
 class Shape(NamedTuple):

@@ -53,17 +53,20 @@ def random_gains(count: int, settings: Augmentation, rng: np.random.Generator) -
     return (brightness * (1 + rng.uniform(-1, 1, (count, 3)) * settings.tint)).astype(np.float32)
 
 
-def transformed(pixels: Tensor, rows: Tensor, transforms: Tensor) -> Tensor:
+def transformed(
+    pixels: Tensor, rows: Tensor, transforms: Tensor, window: tuple[int, ...] | None = None
+) -> Tensor:
     """Those `rows` of N × sides × C, each read at the nearest pixel, with its edges extended.
 
     Interpolating would cost four times as much, and blur what validation then sees sharp.
+    With `window`, only that much of the result's middle is made.
     """
     _, *sides, channels = pixels.shape
-    images, ones = pixels.index_select(0, rows), [1] * len(sides)
+    images, ones, window = pixels.index_select(0, rows), [1] * len(sides), window or tuple(sides)
     firsts = torch.arange(len(rows), device=pixels.device, dtype=torch.int32) * prod(sides)
     # For each image and each axis of the source: its place along that axis, at every pixel.
     *factors, place = transforms.view(*transforms.shape, *ones).unbind(2)
-    steps = _steps(tuple(sides), pixels.device)
+    steps = _steps(window, pixels.device)
     places, stride = firsts.view(-1, *ones), 1
     for axis, side in enumerate(sides[::-1]):
         along = place[:, axis] + side / 2
@@ -73,7 +76,7 @@ def transformed(pixels: Tensor, rows: Tensor, transforms: Tensor) -> Tensor:
         stride *= side
     # Without its axis of one channel, a grey image takes a faster kernel.
     values = images.view(-1, channels).squeeze(1)
-    return values.index_select(0, places.view(-1)).view_as(images)
+    return values.index_select(0, places.view(-1)).view(len(rows), *window, channels)
 
 
 @lru_cache(maxsize=8)

@@ -54,7 +54,7 @@ class Batches:
         count, done = min(max(steps, 1), MOST_STEPS_AT_ONCE) * self.size, 0
         for pixels, rows in self._gathered(self.rows[order].ravel(), count):
             part = slice(done * self.size, done * self.size + count)
-            changed = transformed(pixels, rows, transforms[part])
+            changed = transformed(pixels, rows, transforms[part], data.window)
             for images in data.normalised(changed, None if gains is None else gains[part]).split(
                 self.size
             ):
@@ -87,7 +87,7 @@ class Batches:
         """Each row's transform, and its gains unless a value may be a measurement."""
         count, settings, recipe = len(self.rows), self.settings, self.data.recipe
         thickness = recipe.slice_mm / recipe.pixel_mm if recipe.slice_mm and recipe.pixel_mm else 1
-        transforms = random_transforms(count, recipe.sides, settings, rng, thickness)
+        transforms = random_transforms(count, self.data.window, settings, rng, thickness)
         varies_light = recipe.is_lit and (settings.brightness or settings.tint)
         return transforms, random_gains(count, settings, rng) if varies_light else None
 

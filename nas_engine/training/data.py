@@ -15,11 +15,14 @@ from nas_engine.data.manifest import SplitName
 from nas_engine.data.preparing.recipe import Recipe
 from nas_engine.data.preparing.store import Split, Store
 from nas_engine.data.splits import resplit
-from nas_engine.networks.resizing import channels_last, resized
+from nas_engine.networks.resizing import channels_last, middle_of, resized
+from nas_engine.spaces.architecture import Architecture
+from nas_engine.spaces.values import middle_sides
 from nas_engine.tasks.predictions import Predictions
 from nas_engine.training.device import Device
 
 WHITE = 255
+SAMPLED_SCANS = 32
 
 
 @dataclass(frozen=True)
@@ -34,20 +37,23 @@ class TrainingData:
     # Repeated along a row of pixels: by channel alone, three values would fill no vector.
     mean: Tensor
     std: Tensor
-    sides: tuple[int, ...] | None = None  # of the network's input
+    window: tuple[int, ...]  # the sides of the part that the network reads, about the centre
+    sides: tuple[int, ...]  # of the network's input
 
     def normalised(self, pixels: Tensor, gains: Tensor | None = None) -> Tensor:
         """As float N × C × sides on the device, channels-last. `gains` is N × C."""
+        pixels = middle_of(pixels.movedim(-1, 1), self.window).movedim(1, -1)
         sent = pixels.to(self.mean.device, non_blocking=True)
         rows = sent.flatten(-2).to(torch.float32, copy=True)
         if gains is not None:
             rows.mul_(gains.repeat(1, pixels.shape[2])[:, None]).clamp_(max=WHITE)
         images = rows.sub_(self.mean).div_(self.std).view(pixels.shape).movedim(-1, 1)
-        return channels_last(resized(images, self.sides) if self.sides else images)
+        return channels_last(resized(images, self.sides))
 
-    def fed_to(self, sides: tuple[int, ...], scaling: Recipe) -> "TrainingData":
-        mean, std = _scaling(scaling, self.mean.device)
-        return replace(self, mean=mean, std=std, sides=sides)
+    def fed_to(self, net: Architecture, scaling: Recipe) -> "TrainingData":
+        window = middle_sides(scaling.sides, net.middle)
+        mean, std = _scaling(scaling, window[-1], self.mean.device)
+        return replace(self, mean=mean, std=std, window=window, sides=net.sides)
 
     def within(self, fold: Fold) -> "TrainingData":
         train, val = (self.known.rows_of(cases) for cases in (fold.train, fold.val))
@@ -68,6 +74,14 @@ class TrainingData:
         kept = [rows[_evenly(len(rows), ceil(share * len(rows)))] for rows in classes]
         return replace(self, val=np.sort(np.concatenate(kept)))
 
+    def share_in_middle(self, middle: float) -> float:
+        """Of a usual training scan's contrast with its background, in the first kind of scan."""
+        rows = self.train[_evenly(len(self.train), min(len(self.train), SAMPLED_SCANS))]
+        scans = torch.from_numpy(self.known.images[rows, ..., 0])[:, None].float()
+        contrast = torch.stack([(scan - scan.median()).square() for scan in scans])
+        inside = middle_of(contrast, middle_sides(self.recipe.sides, middle)).flatten(1).sum(1)
+        return (inside / contrast.flatten(1).sum(1)).nan_to_num().median().item()
+
     def beside_truth(self, outputs: np.ndarray) -> Predictions:
         """A network's outputs on the validation images, with the scan that each came from."""
         columns = (self.known.labels, self.known.groups, self.known.cases)
@@ -83,9 +97,10 @@ def load_training_data(
     store = Store(path)
     known = store.split("train", through)
     train, val, _ = np.split(np.arange(len(known)), np.cumsum(store.counts[:2]))
-    pixels = _resident(known.images, device)
+    pixels, recipe = _resident(known.images, device), store.recipe
+    mean, std = _scaling(recipe, recipe.width, device)
     return TrainingData(
-        store, store.recipe, known, pixels, train, val, *_scaling(store.recipe, device)
+        store, recipe, known, pixels, train, val, mean, std, recipe.sides, recipe.sides
     )
 
 
@@ -99,8 +114,8 @@ def _evenly(total: int, count: int) -> np.ndarray:
     return np.arange(count) * total // count
 
 
-def _scaling(recipe: Recipe, device: torch.device) -> tuple[Tensor, Tensor]:
-    mean, std = torch.tensor([recipe.mean, recipe.std], device=device).repeat(1, recipe.width)
+def _scaling(recipe: Recipe, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    mean, std = torch.tensor([recipe.mean, recipe.std], device=device).repeat(1, width)
     return mean, std
 
 

@@ -55,9 +55,9 @@ class Fitted:
         each = (trial.spec.flips(settings) for trial in winners)
         flips = min(each, key=lambda name: len(VIEWS[name])) if settings.average_flips else "none"
         networks = [load_network(workspace.weights(trial.spec.number)) for trial in winners]
-        sides = [trial.spec.architecture.sides for trial in winners]
-        classifier = Classifier(networks, sides, flips, Store(workspace.store).task).eval()
-        recipe = recipe_for(winners[0].spec.architecture, prepared, settings)
+        nets = [trial.spec.architecture for trial in winners]
+        classifier = Classifier(networks, nets, flips, Store(workspace.store).task).eval()
+        recipe = recipe_for(nets[0], prepared, settings)
         return cls(winners, classifier, recipe, flips)
 
     @torch.no_grad()

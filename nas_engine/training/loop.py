@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf, isfinite, prod
+from math import inf, isfinite
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -25,9 +25,8 @@ from nas_engine.training.optimisers import learning_rate, make_optimiser
 from nas_engine.training.validation import validation_probabilities
 
 CHECKPOINT_SECONDS = 10
-# Of its sides, and of its time. Sides are a multiple of what a trunk shrinks them by.
-SMALLER, SMALLER_UNTIL, TRUNK_STRIDE = 2 / 3, 0.6, 16
-LEAST_PIXELS_TO_SHRINK = 96**2
+# Shares of the time of a training that is short of it: on small images, and for validation.
+HURRIED_UNTIL, HURRIED_VALIDATION = 0.6, 0.05
 DIVERGED = "It diverged: the loss is no longer a number. Try a lower learning rate."
 
 
@@ -61,13 +60,14 @@ class Loop:
         saved, finished = monotonic(), False
         while not finished:
             train_loss, finished = self._train_epoch()
-            scores = self._validate(network)
             tally.epochs += 1
-            select_by = self.settings.select_by
-            if not state.kept_weights or scores.rank(select_by) < tally.kept.rank(select_by):
-                tally.kept, tally.kept_epoch = scores, tally.epochs
-                state.kept_weights = _copy_weights(network) if keeps_best else {}
-            self.monitor.epoch_done(Epoch(number=tally.epochs, train_loss=train_loss, val=scores))
+            if finished or self._has_time_to_validate():
+                scores, select_by = self._validate(network), self.settings.select_by
+                if not state.kept_weights or scores.rank(select_by) < tally.kept.rank(select_by):
+                    tally.kept, tally.kept_epoch = scores, tally.epochs
+                    state.kept_weights = _copy_weights(network) if keeps_best else {}
+                epoch = Epoch(number=tally.epochs, train_loss=train_loss, val=scores)
+                self.monitor.epoch_done(epoch)
             tally.seconds = monotonic() - began
             if not finished:
                 self.unsaved = state.snapshot()
@@ -86,6 +86,12 @@ class Loop:
             self.unsaved(self.checkpoint, self.monitor.fence)
             self.unsaved = None
 
+    def _has_time_to_validate(self) -> bool:
+        """A cycle is best at its end, so one that is behind its epochs validates less often."""
+        by_epochs, by_time = self._by_epochs_and_time(0)
+        is_due = monotonic() - self.validated_at >= self.validation_seconds / HURRIED_VALIDATION
+        return is_due or by_epochs >= by_time or not self._annealed()
+
     def _annealed(self) -> bool:
         one_cycle = self.settings.schedule == "one-cycle" and not self.spec.training.restart
         return one_cycle and not self.monitor.wrap_up()
@@ -93,8 +99,9 @@ class Loop:
     def _start(self, network: nn.Module) -> State:
         for parameter in network.to(self.device.where).parameters():
             parameter.data = channels_last(parameter.data)
+        has_trunk = self.spec.architecture.scales_its_input
         optimiser = make_optimiser(
-            network, self.settings, self.device.precision, self.batches.steps
+            network, self.settings, self.device.precision, self.batches.steps, has_trunk
         )
         is_float16 = self.device.precision == torch.float16
         scaler = torch.GradScaler(self.device.where.type, enabled=is_float16)
@@ -135,17 +142,16 @@ class Loop:
     def _hurried(self, images: Tensor, steps: int) -> Tensor:
         """A pretrained start that is short of time sees more images by starting on small ones."""
         by_epochs, by_time = self._by_epochs_and_time(steps)
-        net = self.spec.architecture
-        may_shrink = net.settles and prod(net.sides[-2:]) >= LEAST_PIXELS_TO_SHRINK
-        if not (self.spec.role.is_finalist and may_shrink and by_epochs < by_time < SMALLER_UNTIL):
-            return images
-        sides = (TRUNK_STRIDE * round(SMALLER * side / TRUNK_STRIDE) for side in net.sides[-2:])
-        return channels_last(resized(images, (*net.sides[:-2], *sides)))
+        sides = self.spec.role.is_finalist and self.spec.architecture.hurried_sides
+        if sides and by_epochs < by_time < HURRIED_UNTIL:
+            return channels_last(resized(images, sides))
+        return images
 
     def _step(self, images: Tensor, labels: Tensor, progress: float) -> Tensor:
         optimiser, scaler = self.state.optimiser, self.state.scaler
+        rate = learning_rate(self.settings.schedule, self.spec.training, progress)
         for group in optimiser.param_groups:
-            group["lr"] = learning_rate(self.settings.schedule, self.spec.training, progress)
+            group["lr"] = rate * group["boost"]
         forward = self._forward(progress)
         target = self.batches.data.store.task.target
         with self.device.autocast():
@@ -169,7 +175,8 @@ class Loop:
             raise TrialFailed(DIVERGED)
         found = data.beside_truth(probabilities)
         scores = data.store.task.scores(found if self.settings.score_slices else found.scans())
-        self.validation_seconds = monotonic() - started
+        self.validated_at = monotonic()
+        self.validation_seconds = self.validated_at - started
         return scores
 
 

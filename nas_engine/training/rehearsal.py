@@ -72,7 +72,7 @@ def _stepped(architecture: Architecture) -> nn.Module:
 @torch.no_grad()
 def _check_export(network: nn.Module, architecture: Architecture, graph: Path) -> None:
     """Run on more images than it was traced with, in case the graph has kept their count."""
-    classifier = Classifier([network], [architecture.sides], "none", task_for([])).eval()
+    classifier = Classifier([network], [architecture], "none", task_for([])).eval()
     images = torch.randn(2, *architecture.input)
     expected = classifier(images).numpy()
     refusal = f"{architecture.published_weights} cannot be saved as an ONNX model"

@@ -21,6 +21,7 @@ from nas_engine.networks.building import (
 from nas_engine.networks.pooled import PooledNetwork
 from nas_engine.networks.scaling import recipe_for
 from nas_engine.search.budget import most_val_images, run_end
+from nas_engine.search.starts import CLOSE_UP
 from nas_engine.search.trials import Outcome, TrialSpec
 from nas_engine.search.workspace import Workspace
 from nas_engine.settings.config import Settings
@@ -58,13 +59,14 @@ def run_trial(
         else:
             data = load_training_data(workspace.store, device.where)
         net = spec.architecture
-        data = data.fed_to(net.sides, recipe_for(net, data.recipe, settings))
+        data = data.fed_to(net, recipe_for(net, data.recipe, settings))
         if net.is_depthwise and device.where.type == "cpu":
             device = replace(device, precision=torch.float32)
         if spec.role.has_own_split:
             data = data.resplit(spec.seed)
         data = data.validating_on(most_val_images(settings))
         tries_flips = spec.role.tries_flips and settings.flips == "auto"
+        is_first_3d = spec.stage == "start" and net.slices
         settings = spec.own_settings(settings)
         batches = Batches(data, settings, spec.training.fraction, spec.seed)
         network = _first_weights(spec, workspace, batches, settings)
@@ -77,6 +79,7 @@ def run_trial(
             val=tally.kept,
             hardware=str(device),
             flips=harmless_flips(network, data, device, monitor) if tries_flips else None,
+            in_close_up=data.share_in_middle(CLOSE_UP) if is_first_3d else None,
             epoch_images=batches.steps * batches.size,
             val_patients=len(np.unique(data.known.groups[data.val])),
             parameters=count_parameters(network),

@@ -78,7 +78,7 @@ def operations_a_step(family, sources, folder, pixels_on=META):
     net = starts.pooled_from_scratch(space)[0] if family == "pooled" else first_network(space)
     prepare(source, manifest, settings, folder / "store")
     data = load_training_data(folder / "store", META)
-    data = replace(data, pixels=data.pixels.to(pixels_on)).fed_to(net.sides, data.recipe)
+    data = replace(data, pixels=data.pixels.to(pixels_on)).fed_to(net, data.recipe)
     training = Training(epochs=1, seconds=None, rate=1e-3)
     spec = TrialSpec(
         stage="start", architecture=net, training=training, number=0, repeat=0, seed=0, planned_at=0

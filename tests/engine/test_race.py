@@ -137,6 +137,13 @@ def test_a_slow_learner_does_not_take_the_others_time():
     assert max(seconds.values()) == seconds[MOBILENET]
 
 
+@pytest.mark.parametrize(("score", "is_served"), [(0.91, True), (0.89, False)])
+def test_short_of_time_random_weights_stay_only_if_they_lead(score, is_served):
+    scores = by_start({MOBILENET: 0.9, REGNET: 0.9, None: score})
+    slow_from_scratch = race(scores, summary(train=7000), minutes=2, start_stride=1)
+    assert (None in served(*slow_from_scratch)) == is_served
+
+
 def test_more_time_buys_pixels_and_candidates_and_no_more_epochs():
     (_, short), (_, long) = race(minutes=1), race(minutes=60)
     assert long[1].spec.architecture.input > short[1].spec.architecture.input

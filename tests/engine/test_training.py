@@ -1,5 +1,6 @@
 import json
 from functools import partial
+from itertools import count
 
 import numpy as np
 import psutil
@@ -89,6 +90,21 @@ def test_a_resumed_training_ends_where_an_undisturbed_one_does(workspace, overri
     first_trial(workspace, resumed, **overrides)
     assert resumed.epochs == whole.epochs[2:]
     torch.testing.assert_close(load_network(workspace.weights(0)).state_dict(), expected)
+
+
+@pytest.mark.parametrize(("schedule", "skips"), [("one-cycle", True), ("constant", False)])
+def test_a_cycle_that_is_short_of_time_validates_less_often(
+    workspace, monkeypatch, schedule, skips
+):
+    ticks, recorder = count(), Recorder()
+    for module in ("loop", "trial"):  # each look at the clock takes a fifth of a second
+        monkeypatch.setattr(f"nas_engine.training.{module}.monotonic", lambda: next(ticks) / 5)
+    monkeypatch.setattr(loop, "HURRIED_VALIDATION", 0.01)
+    given = {"trials": None, "minutes": 1, "model": "start", "final_epochs": None}
+    _, trial = first_trial(workspace, recorder, schedule=schedule, **given)
+    numbers = [epoch.number for epoch in recorder.epochs]
+    assert numbers[-1] == trial.result.epochs > 3
+    assert (len(numbers) < numbers[-1]) == skips
 
 
 def test_sgd_starts_from_no_momentum_though_its_first_step_is_skipped(monkeypatch):

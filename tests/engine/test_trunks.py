@@ -19,6 +19,7 @@ from nas_engine.spaces.trunks import TrunkNet
 from nas_engine.spaces.values import Shape
 from nas_engine.training.batches import Batches
 from nas_engine.training.data import load_training_data
+from nas_engine.training.optimisers import TOP_BOOST, make_optimiser
 from tests.data.samples import noise, picture, prepared
 from tests.support import RACE, Refused
 
@@ -45,6 +46,17 @@ def test_settling_keeps_the_function_and_trains_only_the_later_blocks(name, bloc
     found.sum().backward()
     learns = [next(block.parameters()).grad is not None for block in network.trunk]
     assert learns == [number > TRUNKS[name].early_blocks for number in range(blocks + 1)]
+    depthwise = [each for each in network.parameters() if each.ndim == 4 and each.shape[1] == 1]
+    assert all(each.grad is None for each in depthwise)
+
+
+@pytest.mark.parametrize(("steps", "trunk"), [(16, 0.5), (64, 1), (1000, 1)])
+def test_a_trunk_learns_slower_than_new_layers_and_more_so_on_little_data(steps, trunk):
+    network = build(TrunkNet.of(REGNET, 4, Shape(3, 32, 32), 2))
+    optimiser = make_optimiser(network, resolve("auto", {}), torch.float32, steps, has_trunk=True)
+    boosts = {p: group["boost"] for group in optimiser.param_groups for p in group["params"]}
+    assert {boosts[each] for each in network.trunk.parameters()} == {trunk}
+    assert {boosts[each] for each in network.top.parameters()} == {TOP_BOOST}
 
 
 def test_resizing_is_bilinear_with_antialiasing():

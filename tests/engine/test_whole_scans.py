@@ -115,6 +115,49 @@ def test_the_race_tries_every_view_and_serves_them_as_torch_would(tmp_path, publ
     assert "attention over the slices" in run.report(images=True).read_text()
 
 
+def lesion_at(corner):
+    def draw(label, rng):
+        values = np.zeros((16, 32, 32), np.float32)
+        values[6:10, corner : corner + 8, corner : corner + 8] = rng.uniform(
+            1, 2 + label, (4, 8, 8)
+        )
+        return {"PET": values}
+
+    return draw
+
+
+@pytest.mark.parametrize(("corner", "races"), [(12, True), (1, False), (5, False)])
+def test_a_close_up_races_only_where_the_middle_holds_the_content(tmp_path, corner, races):
+    data = cohort(tmp_path / "data", lesion_at(corner), count=20)
+    brief = dict.fromkeys(["start_epochs", "search_epochs", "final_epochs"], 1)
+    given = {"pretrained": False, "start_filters": 4, "trials": 2, "ensemble": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nas_engine.search.race._margin", lambda *_: 1000)  # so that they tie
+        run = nas_engine.run_search(data, tmp_path / "run", quiet=True, **brief | given)
+    assert ("close-up" in run.result["trials"][1]["changes"][0]) == races
+    assert ("the middle 50%" in run.report().read_text()) == races
+    images, served = (
+        torch.from_numpy(run.model.prepare(data / "p3")),
+        run.model.predict(data / "p3", anyway=True),
+    )
+    classifier = load_classifier(run.model.folder)
+    assert classifier(images)[0].tolist() == pytest.approx(
+        [*served["probabilities"].values()], abs=1e-4
+    )
+    bright_rim = images.clone()
+    bright_rim[..., :8] = 100
+    assert torch.equal(classifier(bright_rim), classifier(images)) == races
+
+
+def test_a_window_is_the_middle_of_the_whole_transform():
+    pixels, rows = torch.rand(5, 8, 12, 10, 2), torch.tensor([4, 1])
+    maps = random_transforms(2, (8, 12, 10), Augmentation(rotation=90), np.random.default_rng(0))
+    whole, window = (
+        transformed(pixels, rows, torch.from_numpy(maps), w) for w in (None, (4, 6, 6))
+    )
+    assert torch.equal(window, whole[:, 2:6, 3:9, 2:8])
+
+
 @pytest.mark.parametrize("head", ["flatten", "average", "maximum"])
 @pytest.mark.parametrize("seed", range(3))
 def test_morphisms_keep_a_3d_networks_function(head, seed):

@@ -131,9 +131,8 @@ def _layered(net: LayerNet, parent: LayerNet, above: list[Box] | None = None) ->
         return last
 
     middle = (_lanes(net.body) - 1) / 2
-    above = above or [
-        ("end", "scan" if net.slices else "image", _size(net.input, net.slices), False)
-    ]
+    source = "middle of the scan" if net.middle < 1 else "scan" if net.slices else "image"
+    above = above or [("end", source, _size(net.input, net.slices), False)]
     points = [drawing.box((middle, row), *words) for row, words in enumerate(above)]
     for pair in pairwise(points):
         drawing.wire(*pair)

@@ -23,6 +23,7 @@ from nas_engine.evidence.withdrawals import is_test_split_in_disguise
 from nas_engine.search.strategies import strategy_of
 from nas_engine.search.weights import weights_notes
 from nas_engine.settings.config import Settings
+from nas_engine.spaces.architecture import Architecture
 from nas_engine.spaces.baselines import title
 
 OPTIMISERS = {"muon": "Muon and AdamW", "adamw": "AdamW", "adam": "Adam", "sgd": "SGD"}
@@ -233,12 +234,7 @@ def _training(study: Study) -> Iterator[str]:
     whole = f"the mean of {len(served)} networks" if served[1:] else "a single network"
     size = f"The final model is {whole} ({card.summary()['parameters']:,} parameters){flips}"
     if card.preprocessing.slices:
-        views = (
-            "a 2D network with attention over the slices"
-            if spec.architecture.kind == "pooled"
-            else "a 3D network"
-            for spec in served
-        )
+        views = (_view(spec.architecture) for spec in served)
         yield f"The volume was read by {' and '.join(dict.fromkeys(views))}."
     if not any(spec.architecture.scales_its_input for spec in served):
         yield f"{size}, trained from {effort.start} for {counted(effort.epochs, 'epoch')}."
@@ -253,6 +249,13 @@ def _training(study: Study) -> Iterator[str]:
             f"pixels and was trained for {counted(epochs, 'epoch')}."
         )
     yield "Each pretrained network rescales its input linearly to the range that it learnt on."
+
+
+def _view(net: Architecture) -> str:
+    if net.kind == "pooled":
+        return "a 2D network with attention over the slices"
+    part = f" over the middle {net.middle:.0%} of each side" if net.middle < 1 else ""
+    return f"a 3D network{part}"
 
 
 def _recipe(settings: Settings, preprocessing: Recipe) -> str:
