@@ -17,6 +17,8 @@ SPEED = [
     ["shared_server"],
     ["stages_local"],
     ["stages_server"],
+    ["cores"],
+    ["features"],
     ["large_volumes"],
 ]
 data = sys.argv[1:]

@@ -29,6 +29,7 @@ def until_usable(link: str, page: str) -> float:
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         tab.goto(link)
+        tab.wait_for_url(lambda url: "/sign-in/" not in url)
         began = time.perf_counter()
         tab.goto(page, wait_until="commit")
         tab.wait_for_function("() => document.querySelector('[data-figure=genealogy] .point')")

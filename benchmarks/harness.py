@@ -44,7 +44,7 @@ class Api:
             subprocess.check_output([*MEDNAS, command, user], text=True).strip()
             for command in ("adduser", "token")
         )
-        self.root, self.session = f"{address}/api/v1/", requests.Session()
+        self.address, self.root, self.session = address, f"{address}/api/v1/", requests.Session()
         self.session.headers["Authorization"] = f"Token {token}"
 
     def sign_in(self, link: str) -> None:
@@ -56,6 +56,14 @@ class Api:
         reply = self.session.request("POST" if body else "GET", self.root + route, **body)
         assert reply.ok, reply.text
         return reply.json()
+
+    def page(self, path: str, **body: Any) -> None:
+        """Fetch it, or post its form."""
+        own = {"X-CSRFToken": self.session.cookies["mednas_csrf"]}
+        reply = self.session.request(
+            "POST" if body else "GET", self.address + path, headers=own, **body
+        )
+        assert reply.ok, f"{path}: {reply.text}"
 
     def wait(self, route: str) -> dict[str, Any]:
         while (row := self.call(route))["status"] in ("queued", "running"):

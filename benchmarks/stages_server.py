@@ -56,9 +56,6 @@ def stages(count: int) -> dict[str, str]:
             api.sign_in(api.link)
             meter, data = Meter(api), {"file": archive.read_bytes()}
 
-            def get(path: str) -> None:
-                api.session.get(address + path).raise_for_status()
-
             def until(route: str, is_there: Callable[[Any], object]) -> None:
                 while not is_there(api.call(route)):
                     time.sleep(0.1)
@@ -80,15 +77,15 @@ def stages(count: int) -> dict[str, str]:
             meter("final training", "training", trained)
             meter("export", "training", partial(api.wait, "runs/1/"))
             meter("evaluate both splits", "web", evaluate)
-            meter("report", "web", partial(get, "/api/v1/models/1/report/"))
-            meter("download the model", "web", partial(get, "/api/v1/models/1/download/"))
+            meter("report", "web", partial(api.page, "/api/v1/models/1/report/"))
+            meter("download the model", "web", partial(api.page, "/api/v1/models/1/download/"))
             meter("predict one scan", "web", partial(api.call, "models/1/predict/", files=scan), 2)
             meter("predict them all", "imports", predict_many)
-            meter("their CSV", "web", partial(get, "/api/v1/batches/1/csv/"))
-            meter("the history as CSV", "web", partial(get, "/api/v1/predictions/?format=csv"))
+            meter("their CSV", "web", partial(api.page, "/api/v1/batches/1/csv/"))
+            meter("the history as CSV", "web", partial(api.page, "/api/v1/predictions/?format=csv"))
             api.call(f"runs/{api.call('runs/1/clone/', json={})['id']}/cancel/", json={})
             for page in PAGES.split():
-                meter(f"`{page.partition('?')[0]}`", "web", partial(get, page), 2)
+                meter(f"`{page.partition('?')[0]}`", "web", partial(api.page, page), 2)
             backup = partial(subprocess.check_output, [*MEDNAS, "backup", scratch / "backup.tar"])
             meter.cells["backup"] = f"{seconds(backup):.2f} s"
             everything = f"{api.root}datasets/1/?with_dependents=true"
