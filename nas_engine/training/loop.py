@@ -57,12 +57,14 @@ class Loop:
         # The schedule has to end in time for one last validation.
         self.schedule_start = monotonic() - tally.seconds
         self.schedule_seconds = max(deadline - self.validation_seconds - self.schedule_start, 1e-6)
-        saved, finished = monotonic(), False
+        saved = validated = monotonic()
+        finished = False
         while not finished:
             train_loss, finished = self._train_epoch()
             tally.epochs += 1
-            if finished or self._has_time_to_validate():
+            if finished or self._has_time_to_validate(validated):
                 scores, select_by = self._validate(network), self.settings.select_by
+                validated = monotonic()
                 if not state.kept_weights or scores.rank(select_by) < tally.kept.rank(select_by):
                     tally.kept, tally.kept_epoch = scores, tally.epochs
                     state.kept_weights = _copy_weights(network) if keeps_best else {}
@@ -86,10 +88,10 @@ class Loop:
             self.unsaved(self.checkpoint, self.monitor.fence)
             self.unsaved = None
 
-    def _has_time_to_validate(self) -> bool:
+    def _has_time_to_validate(self, last: float) -> bool:
         """A cycle is best at its end, so one that is behind its epochs validates less often."""
         by_epochs, by_time = self._by_epochs_and_time(0)
-        is_due = monotonic() - self.validated_at >= self.validation_seconds / HURRIED_VALIDATION
+        is_due = monotonic() - last >= self.validation_seconds / HURRIED_VALIDATION
         return is_due or by_epochs >= by_time or not self._annealed()
 
     def _annealed(self) -> bool:
@@ -175,8 +177,7 @@ class Loop:
             raise TrialFailed(DIVERGED)
         found = data.beside_truth(probabilities)
         scores = data.store.task.scores(found if self.settings.score_slices else found.scans())
-        self.validated_at = monotonic()
-        self.validation_seconds = self.validated_at - started
+        self.validation_seconds = monotonic() - started
         return scores
 
 

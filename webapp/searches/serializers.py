@@ -126,6 +126,7 @@ class TrialSerializer(serializers.Serializer):
     kept_epoch = serializers.IntegerField(allow_null=True)
     train_images = serializers.IntegerField(allow_null=True)
     epoch_images = serializers.IntegerField(allow_null=True)
+    in_close_up = serializers.FloatField(allow_null=True)
     val_patients = serializers.IntegerField(allow_null=True)
     flips = serializers.CharField(allow_null=True)
     hardware = serializers.CharField(allow_null=True)
